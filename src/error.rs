@@ -1,0 +1,96 @@
+//! The crate's one error type.
+
+use std::path::Path;
+
+/// The result of every fallible call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, by what the caller can do about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The statement, argument or value is wrong. Correct it.
+    Invalid,
+    /// No object or file has that name. Correct the name, or create the object.
+    NotFound,
+    /// The name is in use. Choose another, or drop or rename its holder.
+    AlreadyExists,
+    /// firndb does not do this. Say it another way.
+    Unsupported,
+    /// Another transaction changed something that this one relies on. Run it again.
+    Conflict,
+    /// A lock was not granted, through a timeout or a deadlock. Run the statement again later.
+    Locked,
+    /// The point in time is outside the object's history. Choose another.
+    HistoryUnavailable,
+    /// The caller asked for the work to stop.
+    Cancelled,
+    /// The work exceeds a limit of memory or size. Raise the limit or do less at once.
+    LimitExceeded,
+    /// The operating system refused. Mend the cause, such as a full disk, and run it again.
+    Io,
+    /// Stored bytes are not what was written. Restore them from a copy.
+    Corrupt,
+    /// A fault in firndb. Please report it.
+    Internal,
+}
+
+/// A failure, with a message that names the object, the cause and the remedy.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    /// What the caller can do about it.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn unsupported(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unsupported, message)
+    }
+
+    pub(crate) fn internal(cause: impl std::fmt::Display) -> Self {
+        Self::new(ErrorKind::Internal, format!("internal error: {cause}; please report this"))
+    }
+
+    pub(crate) fn corrupt(object: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
+        Self::new(ErrorKind::Corrupt, format!("{object} is damaged ({cause}); restore the database from a copy"))
+    }
+
+    /// `action` completes "cannot …", as in "cannot write".
+    pub(crate) fn io(action: &str, path: &Path, cause: &std::io::Error) -> Self {
+        let missing = cause.kind() == std::io::ErrorKind::NotFound;
+        let kind = if missing { ErrorKind::NotFound } else { ErrorKind::Io };
+        Self::new(kind, format!("cannot {action} {}: {cause}", path.display()))
+    }
+
+    /// Puts the object that the failure belongs to in front of the message.
+    pub(crate) fn within(self, object: impl std::fmt::Display) -> Self {
+        Self::new(self.kind, format!("{object}: {}", self.message))
+    }
+}
+
+impl From<arrow::error::ArrowError> for Error {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        match error {
+            arrow::error::ArrowError::ExternalError(cause) => match cause.downcast::<Self>() {
+                Ok(ours) => *ours,
+                Err(cause) => Self::invalid(cause.to_string()),
+            },
+            arrow::error::ArrowError::IoError(message, _) => Self::new(ErrorKind::Io, message),
+            other => Self::invalid(other.to_string()),
+        }
+    }
+}

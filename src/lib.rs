@@ -1,0 +1,10 @@
+//! Snowflake's table engine as an embedded library.
+
+mod error;
+mod monitor;
+mod types;
+
+pub use arrow;
+pub use error::{Error, ErrorKind, Result};
+pub use monitor::{Monitor, Stats};
+pub use types::ColumnType;
