@@ -2,6 +2,8 @@
 
 mod error;
 mod monitor;
+#[cfg(feature = "sql")]
+mod sql;
 mod types;
 
 pub use arrow;

@@ -1,0 +1,5 @@
+//! Snowflake's SQL: read by `sqlparser`, given its meaning here, optimised and run by DataFusion.
+
+mod convert;
+mod error;
+mod syntax;

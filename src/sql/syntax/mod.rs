@@ -1,0 +1,86 @@
+//! Turns a statement's text into a parser, and pieces of its syntax tree into our names and types.
+
+mod column_type;
+mod nesting;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName, ObjectNamePart};
+use datafusion::sql::sqlparser::dialect::SnowflakeDialect;
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::Location;
+
+pub(crate) use self::column_type::column_type;
+pub(crate) use self::nesting::with_deep_stack;
+use crate::error::{Error, ErrorKind, Result};
+use crate::sql::error::excerpt;
+use crate::types::{Identifier, Name, check_identifier};
+
+const MAX_STATEMENT_BYTES: usize = 8 << 20;
+
+/// A parser of Snowflake's dialect. In its tokens unquoted words are upper case and strings are unescaped.
+pub(crate) fn parser(sql: &str) -> Result<Parser<'static>> {
+    if sql.len() > MAX_STATEMENT_BYTES {
+        let (size, limit) = (sql.len(), MAX_STATEMENT_BYTES >> 20);
+        let message = format!("the statement has {size} bytes and the limit is {limit} MiB; split it, or load a file");
+        return Err(Error::new(ErrorKind::LimitExceeded, message));
+    }
+    let tokens = tokens::read(sql)?;
+    nesting::check(&tokens)?;
+    Ok(Parser::new(&SnowflakeDialect).with_recursion_limit(nesting::MAX_RECURSION).with_tokens_with_locations(tokens))
+}
+
+pub(crate) fn identifier(ident: &Ident) -> Identifier {
+    match ident.quote_style {
+        Some(_) => Identifier::exact(&ident.value),
+        None => Identifier::unquoted(&ident.value),
+    }
+}
+
+/// A name as written, or spelled out in `IDENTIFIER('…')`. For `IDENTIFIER($v)` ask the planner.
+pub(crate) fn name(name: &ObjectName) -> Result<Name> {
+    name_with(name, |argument| match argument {
+        ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(text), .. }) => Ok(text.clone()),
+        _ => Err(Error::unsupported(format!("{name} cannot be used here; write the name itself"))),
+    })
+}
+
+/// As [`name`], where `text_of` evaluates the argument of `IDENTIFIER`.
+pub(crate) fn name_with(name: &ObjectName, text_of: impl Fn(&ast::Expr) -> Result<String>) -> Result<Name> {
+    let mut parts = Vec::new();
+    for part in &name.0 {
+        match part {
+            ObjectNamePart::Identifier(ident) => parts.push(identifier(ident)),
+            ObjectNamePart::Function(call) => match call.args.as_slice() {
+                [ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(argument))] => {
+                    parts.extend(Name::parse(&text_of(argument)?)?.0);
+                }
+                _ => return Err(Error::invalid(format!("{name}: IDENTIFIER takes one string or variable"))),
+            },
+        }
+    }
+    if parts.len() > 3 {
+        return Err(Error::invalid(format!("{name} has too many parts; write at most database.schema.object")));
+    }
+    parts.iter().try_for_each(|part| check_identifier(&part.text))?;
+    Ok(Name(parts))
+}
+
+fn position(location: Location) -> String {
+    format!("line {}, column {}", location.line, location.column)
+}
+
+impl From<ParserError> for Error {
+    fn from(error: ParserError) -> Self {
+        let (ParserError::TokenizerError(message) | ParserError::ParserError(message)) = error else {
+            return nesting::too_deep();
+        };
+        let (cause, place) = match message.rsplit_once(" at Line: ") {
+            Some((cause, place)) => (cause, format!(" at line {}", place.replace("Column:", "column"))),
+            None => (message.as_str(), String::new()),
+        };
+        let cause = cause.replacen("Expected:", "expected", 1).replacen("found: EOF", "found the end", 1);
+        Self::invalid(format!("syntax error{place}: {}", excerpt(&cause.replacen("found:", "found", 1), 200)))
+    }
+}
