@@ -9,4 +9,6 @@ mod types;
 pub use arrow;
 pub use error::{Error, ErrorKind, Result};
 pub use monitor::{Monitor, Stats};
+#[cfg(feature = "sql")]
+pub use sql::{ScriptStatement, StatementSplitter};
 pub use types::ColumnType;

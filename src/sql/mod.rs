@@ -2,4 +2,8 @@
 
 mod convert;
 mod error;
+mod files;
+mod split;
 mod syntax;
+
+pub use split::{ScriptStatement, StatementSplitter};

@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::sql::error::excerpt;
 use crate::types::{Identifier, Name, check_identifier};
 
-const MAX_STATEMENT_BYTES: usize = 8 << 20;
+pub(super) const MAX_STATEMENT_BYTES: usize = 8 << 20;
 
 /// A parser of Snowflake's dialect. In its tokens unquoted words are upper case and strings are unescaped.
 pub(crate) fn parser(sql: &str) -> Result<Parser<'static>> {
