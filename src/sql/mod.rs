@@ -3,6 +3,7 @@
 mod convert;
 mod error;
 mod files;
+mod functions;
 mod split;
 mod syntax;
 

@@ -56,7 +56,7 @@ impl Moment {
     }
 
     /// Its own offset, else that of `zone`. A time that a change of clocks repeats or skips has the earlier offset.
-    fn offset_or(self, zone: Tz) -> i32 {
+    pub fn offset_or(self, zone: Tz) -> i32 {
         let in_zone = || Some(zone.offset_from_local_datetime(&self.wall_clock()?).earliest()?.fix().local_minus_utc());
         let day_before = || Self { seconds: self.seconds - DAY_SECONDS, ..self }.utc_in(zone).offset_seconds;
         self.offset_seconds.or_else(in_zone).or_else(day_before).unwrap_or(0)

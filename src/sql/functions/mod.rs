@@ -1,0 +1,72 @@
+//! Snowflake's built-in functions, for DataFusion.
+//!
+//! Every scalar function is ours, since DataFusion's differ in their types, their NULLs or their edge cases.
+//! Aggregate and window functions are DataFusion's wherever [`rewrite_call`] can make them behave as Snowflake's.
+
+mod call;
+mod conditional;
+mod conversion;
+mod date_part;
+mod extreme;
+mod gather;
+mod hash;
+mod moment;
+mod number;
+mod number_format;
+mod pattern;
+mod rewrite;
+mod scalar;
+mod shape;
+mod text;
+mod time;
+mod time_format;
+
+use std::sync::{Arc, LazyLock};
+
+use datafusion::functions_aggregate::{any_value, count, grouping, median, min_max, stddev, variance};
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
+
+use self::extreme::Extreme;
+pub(crate) use self::rewrite::rewrite_call;
+
+static SCALARS: LazyLock<Vec<Arc<ScalarUDF>>> = LazyLock::new(|| {
+    let families = [
+        conditional::FUNCTIONS,
+        conversion::FUNCTIONS,
+        hash::FUNCTIONS,
+        number::FUNCTIONS,
+        pattern::FUNCTIONS,
+        text::FUNCTIONS,
+        time::FUNCTIONS,
+    ];
+    families.into_iter().flatten().flat_map(|function| function.under_each_name()).collect()
+});
+
+fn is_scalar(name: &str) -> bool {
+    SCALARS.iter().any(|function| function.name().eq_ignore_ascii_case(name))
+}
+
+/// Names are in lower case. Those with a `$` are reached only through [`rewrite_call`].
+pub(crate) fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
+    SCALARS.clone()
+}
+
+/// All but SUM and AVG, which belong with arithmetic.
+pub(crate) fn aggregate_functions() -> Vec<Arc<AggregateUDF>> {
+    let stock = [
+        any_value::any_value_udaf(),
+        count::count_udaf(),
+        grouping::grouping_udaf(),
+        median::median_udaf(),
+        stddev::stddev_udaf(),
+        stddev::stddev_pop_udaf(),
+        variance::var_samp_udaf(),
+        variance::var_pop_udaf(),
+    ];
+    let extremes = [min_max::min_udaf(), min_max::max_udaf()].map(|stock| Extreme(stock).into());
+    extremes.into_iter().chain(gather::functions()).map(Arc::new).chain(stock).collect()
+}
+
+pub(crate) fn window_functions() -> Vec<Arc<WindowUDF>> {
+    datafusion::functions_window::all_default_window_functions()
+}
