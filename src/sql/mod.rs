@@ -4,6 +4,7 @@ mod convert;
 mod error;
 mod files;
 mod functions;
+mod query;
 mod split;
 mod syntax;
 

@@ -18,7 +18,7 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType};
 
 pub(crate) use self::moment::{Moment, moments, moments_to_array};
 pub(crate) use self::number::{
-    decimal_to_float, divide_rounding, normalize_float, parse_decimal, power_of_ten, precision_and_scale,
+    divide_rounding, normalize_float, parse_decimal, power_of_ten, precision_and_scale,
 };
 use crate::error::{Error, Result};
 use crate::sql::error::excerpt;

@@ -118,7 +118,7 @@ fn rescale(value: i128, from: u8, to: u8) -> Result<i128, Fault> {
 }
 
 /// The nearest float.
-pub(crate) fn decimal_to_float(value: i128, scale: u8) -> f64 {
+fn decimal_to_float(value: i128, scale: u8) -> f64 {
     match i64::try_from(value) {
         Ok(small) if small.unsigned_abs() < EXACT_IN_FLOAT.unsigned_abs() && scale <= 18 => {
             small as f64 / 10_i64.pow(scale.into()) as f64

@@ -1,0 +1,89 @@
+//! What binding a statement has used so far: names, depth and size.
+//!
+//! Aliases, CTEs and views are copied to where they are used, so a short statement can describe an enormous plan.
+
+use std::cell::Cell;
+
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::{Expr, LogicalPlan};
+
+use super::subquery::subquery_of;
+use super::typed::Typed;
+use crate::error::{Error, ErrorKind, Result};
+
+const MAX_DEPTH: usize = 256;
+const MAX_TABLES: usize = 1000;
+/// Costs are in copied nodes of expressions.
+const TABLE_COST: usize = 200;
+const PLAN_NODE_COST: usize = 10;
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    names: Cell<usize>,
+    depth: Cell<usize>,
+    cost: Cell<usize>,
+}
+
+/// One level of depth, given back when dropped.
+pub(super) struct Level<'a>(&'a Ledger);
+
+impl Drop for Level<'_> {
+    fn drop(&mut self) {
+        self.0.depth.update(|depth| depth - 1);
+        if self.0.depth.get() == 0 {
+            self.0.cost.set(0);
+        }
+    }
+}
+
+impl Ledger {
+    /// `hint` is for people who read plans.
+    pub(super) fn unique_name(&self, hint: &str) -> String {
+        self.names.update(|count| count + 1);
+        format!("{}#{}", hint.chars().take(40).collect::<String>(), self.names.get())
+    }
+
+    pub(super) fn descend(&self) -> Result<Level<'_>> {
+        if self.depth.get() >= MAX_DEPTH {
+            let message = format!(
+                "expressions, subqueries and views are nested more than {MAX_DEPTH} deep; \
+                 group a long chain of operators with brackets, or split the statement"
+            );
+            return Err(Error::new(ErrorKind::LimitExceeded, message));
+        }
+        self.depth.update(|depth| depth + 1);
+        Ok(Level(self))
+    }
+
+    pub(super) fn count_table(&self) -> Result<()> {
+        self.spend(TABLE_COST)
+    }
+
+    pub(super) fn copy(&self, value: &Typed) -> Result<Typed> {
+        if !matches!(value.expr, Expr::Column(_) | Expr::Literal(..)) {
+            value.expr.apply(|node| {
+                self.spend(1)?;
+                subquery_of(node).map(|subquery| self.copy_plan(&subquery.subquery)).transpose()?;
+                Ok(TreeNodeRecursion::Continue)
+            })?;
+        }
+        Ok(value.clone())
+    }
+
+    pub(super) fn copy_plan(&self, plan: &LogicalPlan) -> Result<LogicalPlan> {
+        plan.apply_with_subqueries(|_| Ok(self.spend(PLAN_NODE_COST).map(|()| TreeNodeRecursion::Continue)?))?;
+        Ok(plan.clone())
+    }
+
+    fn spend(&self, cost: usize) -> Result<()> {
+        self.cost.update(|spent| spent + cost);
+        if self.cost.get() > MAX_TABLES * TABLE_COST {
+            let message = format!(
+                "the query is too large once its aliases and CTEs are expanded (the limit is that of {MAX_TABLES} \
+                 tables); store a part of it in a table first"
+            );
+            return Err(Error::new(ErrorKind::LimitExceeded, message));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! Subqueries in expressions.
+//!
+//! DataFusion runs EXISTS and IN only in filters, and its IN can give FALSE where the answer is NULL. So its IN is
+//! used only where the two are alike; all else is built from EXISTS, which outside a filter is built from COUNT.
+
+use datafusion::common::Spans;
+use datafusion::functions_aggregate::count::count_udaf;
+use datafusion::logical_expr::expr::{Exists, InSubquery};
+use datafusion::logical_expr::{Expr, Filter, LogicalPlan, LogicalPlanBuilder, Operator, Subquery, lit};
+use datafusion::sql::sqlparser::ast;
+
+use super::compare::{connect, unknown};
+use super::expr::{comparison, elements, rewrite_calls, terms};
+use super::scope::{Scope, from_outside};
+use super::typed::{Typed, contains};
+use super::{Binder, Relation, unsupported};
+use crate::error::{Error, Result};
+
+pub(crate) fn has_subquery(expr: &Expr) -> bool {
+    contains(expr, |node| subquery_of(node).is_some())
+}
+
+pub(super) fn subquery_of(expr: &Expr) -> Option<&Subquery> {
+    match expr {
+        Expr::ScalarSubquery(subquery)
+        | Expr::Exists(Exists { subquery, .. })
+        | Expr::InSubquery(InSubquery { subquery, .. }) => Some(subquery),
+        _ => None,
+    }
+}
+
+fn subquery(plan: LogicalPlan) -> Subquery {
+    Subquery { outer_ref_columns: plan.all_out_ref_exprs(), subquery: plan.into(), spans: Spans::new() }
+}
+
+pub(super) fn filter(plan: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::Filter(Filter::try_new(condition, plan.into())?))
+}
+
+impl Binder<'_> {
+    /// Binds WHERE, HAVING or QUALIFY, where a row is dropped alike for FALSE and for NULL.
+    pub(super) fn filter_clause(&self, mut clause: ast::Expr, scope: Scope) -> Result<Typed> {
+        let scope = Scope { is_filter: true, ..scope };
+        rewrite_calls(&mut clause)?;
+        let conditions = terms(clause, &ast::BinaryOperator::And).into_iter().map(|term| match term {
+            ast::Expr::InSubquery { expr, subquery, negated: false } => {
+                self.has_match(&self.row(*expr, scope)?, Operator::Eq, self.inner_query(*subquery, scope)?, scope)
+            }
+            term => self.condition(self.expr(term, scope)?),
+        });
+        Ok(Typed::boolean(connect(conditions.collect::<Result<_>>()?, Operator::And)))
+    }
+
+    fn row(&self, row: ast::Expr, scope: Scope) -> Result<Vec<Typed>> {
+        elements(row).into_iter().map(|expr| self.expr(expr, scope)).collect()
+    }
+
+    fn inner_query(&self, query: ast::Query, scope: Scope) -> Result<Relation> {
+        let outer = self.outer.iter().copied().chain([scope.columns]).collect();
+        Binder { outer, ..self.clone() }.query(query)
+    }
+
+    pub(super) fn scalar_subquery(&self, query: ast::Query, scope: Scope) -> Result<Typed> {
+        let relation = self.inner_query(query, scope)?;
+        match &relation.columns()[..] {
+            [only] => Ok(Typed::new(Expr::ScalarSubquery(subquery(relation.plan)), only.data_type.clone())),
+            all => Err(Error::invalid(format!("a subquery used as a value has {} columns; select one", all.len()))),
+        }
+    }
+
+    pub(super) fn exists_query(&self, query: ast::Query, scope: Scope) -> Result<Expr> {
+        self.exists(self.inner_query(query, scope)?.plan, scope)
+    }
+
+    fn exists(&self, plan: LogicalPlan, scope: Scope) -> Result<Expr> {
+        let is_correlated = !plan.all_out_ref_exprs().is_empty();
+        if is_correlated && scope.is_filter {
+            return Ok(Expr::Exists(Exists::new(subquery(plan), false)));
+        }
+        let rows = if is_correlated { plan.into() } else { LogicalPlanBuilder::from(plan).limit(0, Some(1))? };
+        let counted = LogicalPlanBuilder::aggregate(rows, Vec::<Expr>::new(), [count_udaf().call(vec![lit(1_i64)])])?;
+        let count = counted.schema().columns().into_iter().map(|count| ("COUNT", Expr::Column(count))).collect();
+        Ok(Expr::ScalarSubquery(subquery(self.compute(counted.build()?, Vec::new(), count)?)).gt(lit(0_i64)))
+    }
+
+    /// `left op ANY (…)`; for ALL, whether any row is a counter-example.
+    pub(super) fn quantified(
+        &self,
+        left: ast::Expr,
+        operator: &ast::BinaryOperator,
+        right: ast::Expr,
+        is_all: bool,
+        scope: Scope,
+    ) -> Result<Expr> {
+        let (ast::Expr::Subquery(query), false) = (right, matches!(left, ast::Expr::Tuple(_))) else {
+            return Err(unsupported("ANY or ALL other than between one value and a subquery"));
+        };
+        let operator = comparison(operator)?;
+        self.any(left, operator.negate().filter(|_| is_all).unwrap_or(operator), *query, scope)
+    }
+
+    /// TRUE if the comparison is TRUE for some row, else NULL if it is NULL for some row, else FALSE.
+    pub(super) fn any(&self, tested: ast::Expr, operator: Operator, query: ast::Query, scope: Scope) -> Result<Expr> {
+        let (tested, rows) = (self.row(tested, scope)?, self.inner_query(query, scope)?);
+        let copy = || self.planner.ledger.copy_plan(&rows.plan);
+        let is_unknown = match (&tested[..], &rows.columns()[..]) {
+            ([value], [column]) => {
+                let has_null = self.exists(filter(copy()?, column.expr.clone().is_null())?, scope)?;
+                has_null.or(self.planner.ledger.copy(value)?.expr.is_null().and(self.exists(copy()?, scope)?))
+            }
+            _ => self.exists(filter(copy()?, self.correlate(&tested, operator, &rows, scope)?.is_null())?, scope)?,
+        };
+        Ok(self.has_match(&tested, operator, rows, scope)?.or(is_unknown.and(unknown())))
+    }
+
+    /// TRUE if the comparison is TRUE for some row.
+    fn has_match(&self, tested: &[Typed], operator: Operator, rows: Relation, scope: Scope) -> Result<Expr> {
+        if let ([value], [column], Operator::Eq, true) = (tested, &rows.columns()[..], operator, scope.is_filter)
+            && value.expr.any_column_refs()
+        {
+            let [value, column] = self.join_keys(value.clone(), column.clone())?;
+            let keys = self.compute(rows.plan, Vec::new(), vec![("KEY", column.expr)])?;
+            return Ok(Expr::InSubquery(InSubquery::new(Box::new(value.expr), subquery(keys), false)));
+        }
+        let condition = self.correlate(tested, operator, &rows, scope)?;
+        self.exists(filter(rows.plan, condition)?, scope)
+    }
+
+    /// The comparison, as a condition inside the subquery.
+    fn correlate(&self, tested: &[Typed], operator: Operator, rows: &Relation, scope: Scope) -> Result<Expr> {
+        let outside = |value: &Typed| {
+            let place = "front of this IN, ANY or ALL";
+            from_outside(value.clone().per_row(place)?, scope.columns)
+        };
+        self.compare_rows(&tested.iter().map(outside).collect::<Result<Vec<_>>>()?, operator, rows.columns())
+    }
+}

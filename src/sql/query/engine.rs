@@ -1,0 +1,83 @@
+//! A session's settings for queries, and the DataFusion state built from them.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::timezone::Tz;
+use chrono::DateTime;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::prelude::SessionConfig;
+
+use crate::error::{Error, Result};
+
+/// Cheap to make: nothing is built until the first query needs it.
+pub(crate) struct Engine {
+    time_zone: String,
+    memory_limit: Option<usize>,
+    state: OnceLock<SessionState>,
+}
+
+impl Engine {
+    /// In UTC, with no limit on memory.
+    pub fn new() -> Self {
+        Self { time_zone: "UTC".to_owned(), memory_limit: None, state: OnceLock::new() }
+    }
+
+    pub fn time_zone(&self) -> &str {
+        &self.time_zone
+    }
+
+    pub fn set_time_zone(&mut self, name: &str) -> Result<()> {
+        let known = chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()).find(|zone| zone.eq_ignore_ascii_case(name));
+        let name = known.unwrap_or(name);
+        parse_zone(name)?;
+        name.clone_into(&mut self.time_zone);
+        self.state.take();
+        Ok(())
+    }
+
+    /// Sorts and aggregations spill to disk beyond this; joins fail.
+    pub fn set_memory_limit(&mut self, bytes: usize) {
+        self.memory_limit = Some(bytes);
+        self.state.take();
+    }
+
+    pub(super) fn zone(&self) -> Result<Tz> {
+        parse_zone(&self.time_zone)
+    }
+
+    pub(super) fn has_fixed_offset(&self) -> bool {
+        self.time_zone.starts_with(['+', '-']) || matches!(self.time_zone.as_str(), "UTC" | "Etc/UTC" | "GMT")
+    }
+
+    pub(super) fn state_at(&self, now_micros: i64) -> SessionState {
+        let mut state = self.state.get_or_init(|| self.build_state()).clone();
+        state.mark_start_execution();
+        state.execution_props_mut().query_execution_start_time = DateTime::from_timestamp_micros(now_micros);
+        state
+    }
+
+    /// It has no functions and no catalog, as plans arrive with both resolved.
+    fn build_state(&self) -> SessionState {
+        let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
+        let options = config.options_mut();
+        options.execution.time_zone = Some(self.time_zone.clone());
+        // Dealing out the batches of a single stream would shuffle rows that a load should keep in arrival order.
+        options.optimizer.enable_round_robin_repartition = false;
+        options.optimizer.enable_leaf_expression_pushdown = false;
+        let mut runtime = RuntimeEnv::default();
+        if let Some(bytes) = self.memory_limit {
+            runtime.memory_pool = Arc::new(FairSpillPool::new(bytes));
+            let reserve = &mut options.execution.sort_spill_reservation_bytes;
+            *reserve = (*reserve).min(bytes / 8 / options.execution.target_partitions.max(1));
+        }
+        SessionStateBuilder::new().with_config(config).with_runtime_env(Arc::new(runtime)).build()
+    }
+}
+
+fn parse_zone(name: &str) -> Result<Tz> {
+    name.parse().map_err(|_| {
+        Error::invalid(format!("unknown time zone '{name}'; use a name such as 'UTC' or 'America/Los_Angeles'"))
+    })
+}

@@ -1,0 +1,47 @@
+//! A cast in a plan. Unlike DataFusion's own, the optimiser never moves or drops it.
+
+use arrow::datatypes::DataType;
+use datafusion::common::Result;
+use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature};
+
+use super::{ANY_ARGUMENTS, invoke};
+use crate::sql::convert::{OnError, convert};
+use crate::types::{ColumnType, UTC};
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Cast {
+    pub to: ColumnType,
+    pub on_error: OnError,
+    /// DataFusion tells group keys apart by name, so this includes the type.
+    name: String,
+}
+
+impl Cast {
+    pub fn new(to: ColumnType, on_error: OnError) -> Self {
+        let prefix = if on_error == OnError::Null { "try_" } else { "" };
+        Self { to, on_error, name: format!("{prefix}cast<{to}>") }
+    }
+}
+
+impl ScalarUDFImpl for Cast {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &ANY_ARGUMENTS
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(self.to.to_arrow())
+    }
+
+    fn is_strict(&self) -> bool {
+        true
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let zone = call.config_options.execution.time_zone.as_deref().unwrap_or(UTC).parse()?;
+        invoke(&call.args, |[values]| convert(values, self.to, zone, self.on_error))
+    }
+}

@@ -1,0 +1,36 @@
+//! The operators that DataFusion has with another meaning, as functions that it can run.
+//!
+//! A plan holds them as scalar functions: downcast one to [`Cast`] or [`Arithmetic`] to see what it does.
+
+mod arithmetic;
+mod cast;
+mod like_pattern;
+mod sum;
+mod total;
+
+use std::sync::LazyLock;
+
+use arrow::array::ArrayRef;
+use datafusion::common::{Result as PlanResult, ScalarValue};
+use datafusion::logical_expr::{ColumnarValue, Signature, Volatility};
+
+pub(crate) use self::arithmetic::{Arithmetic, Operation};
+pub(crate) use self::cast::Cast;
+pub(super) use self::like_pattern::LikePattern;
+pub(super) use self::sum::Sum;
+use crate::error::Result;
+
+/// The binder has checked the arguments already.
+static ANY_ARGUMENTS: LazyLock<Signature> = LazyLock::new(|| Signature::variadic_any(Volatility::Immutable));
+
+/// Calls `kernel` with each constant as an array of one value. Constants alone give a constant.
+fn invoke<const N: usize>(
+    arguments: &[ColumnarValue],
+    kernel: impl FnOnce(&[ArrayRef; N]) -> Result<ArrayRef>,
+) -> PlanResult<ColumnarValue> {
+    let arrays: Vec<_> = arguments.iter().map(|argument| argument.to_array(1)).collect::<PlanResult<_>>()?;
+    let arrays = arrays.try_into().map_err(|_| crate::Error::internal("an operator has the wrong operands"))?;
+    let result = kernel(&arrays)?;
+    let is_constant = arguments.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_)));
+    Ok(if is_constant { ScalarValue::try_from_array(&result, 0)?.into() } else { result.into() })
+}

@@ -1,0 +1,41 @@
+//! Plans and runs queries.
+//!
+//! `bind` gives a syntax tree Snowflake's meaning: it resolves every name and makes every conversion explicit, so
+//! DataFusion gets a plan with nothing left to interpret. `kernels` holds the operators whose stock versions differ.
+
+mod batches;
+mod bind;
+mod engine;
+mod generator;
+mod kernels;
+mod planner;
+
+use std::sync::Arc;
+
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
+use datafusion::sql::sqlparser::ast;
+
+pub(crate) use self::batches::Batches;
+pub(crate) use self::engine::Engine;
+pub(crate) use self::planner::Planner;
+use crate::error::Result;
+use crate::types::{Identifier, Name};
+
+/// What the names in one statement refer to.
+pub(crate) trait Environment {
+    /// A table, stream or view, with its columns in their `ColumnType`'s Arrow type. May call the planner again.
+    fn relation(&self, planner: &Planner, name: &Name, version: Option<&ast::TableVersion>) -> Result<LogicalPlan>;
+
+    /// The value of `$name`.
+    fn variable(&self, name: &Identifier) -> Result<ScalarValue>;
+
+    /// Whether this function, named in upper case, reads the session and not its rows.
+    fn is_session_function(&self, name: &str) -> bool;
+
+    /// Called once, while planning.
+    fn session_function(&self, name: &str, arguments: &[ScalarValue]) -> Result<ScalarValue>;
+
+    /// `name.NEXTVAL`: a volatile function of no arguments.
+    fn sequence(&self, name: &Name) -> Result<Arc<ScalarUDF>>;
+}

@@ -1,0 +1,133 @@
+//! The steps from a syntax tree to rows, for one statement.
+
+use std::cell::OnceCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use arrow::array::timezone::Tz;
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::common::{DFSchema, DFSchemaRef, ScalarValue};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
+use datafusion::sql::sqlparser::ast;
+
+use super::batches::{Batches, panic_error, runtime};
+use super::bind::{Binder, Ledger, has_subquery};
+use super::{Engine, Environment};
+use crate::error::{Error, Result};
+use crate::monitor::Monitor;
+use crate::sql::syntax::{self, with_deep_stack};
+use crate::types::Name;
+
+pub(crate) struct Planner<'a> {
+    pub(super) engine: &'a Engine,
+    pub(super) environment: &'a dyn Environment,
+    pub(super) monitor: Monitor,
+    pub(super) ledger: Ledger,
+    now_micros: i64,
+    state: OnceCell<SessionState>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(engine: &'a Engine, environment: &'a dyn Environment, now_micros: i64, monitor: Monitor) -> Self {
+        Self { engine, environment, monitor, ledger: Ledger::default(), now_micros, state: OnceCell::new() }
+    }
+
+    /// The session's time zone.
+    pub fn zone(&self) -> Result<Tz> {
+        self.engine.zone()
+    }
+
+    /// A name, which may be `IDENTIFIER($v)`.
+    pub fn name(&self, name: &ast::ObjectName) -> Result<Name> {
+        syntax::name_with(name, |argument| self.name_text(argument.clone()))
+    }
+
+    pub(super) fn name_text(&self, argument: ast::Expr) -> Result<String> {
+        match self.constant(argument)? {
+            ScalarValue::Utf8(Some(text)) => Ok(text),
+            other => Err(Error::invalid(format!("IDENTIFIER needs a string that holds a name, not {other}"))),
+        }
+    }
+
+    /// The plan's fields have the names that Snowflake would give, which may repeat.
+    pub fn query(&self, query: ast::Query) -> Result<LogicalPlan> {
+        guarded(|| Binder::new(self)?.query(query)?.into_named_plan())
+    }
+
+    /// The value of an expression without columns. It may hold subqueries.
+    pub fn constant(&self, expr: ast::Expr) -> Result<ScalarValue> {
+        let is_literal = matches!(expr, ast::Expr::Value(_));
+        let evaluate = || Binder::new(self)?.constant(expr);
+        if is_literal { evaluate() } else { guarded(evaluate) }
+    }
+
+    /// An expression over the rows of batches with this schema, as for CHECK and DEFAULT.
+    pub fn row_expression(&self, expr: ast::Expr, schema: SchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
+        guarded(|| {
+            let schema = Arc::new(DFSchema::try_from(schema)?);
+            let bound = Binder::new(self)?.row_expression(expr, &schema)?;
+            if has_subquery(&bound) {
+                return Err(Error::unsupported("a subquery is not allowed here; use only the row's own columns"));
+            }
+            self.compile(bound, &schema)
+        })
+    }
+
+    /// Optimises a plan.
+    pub fn physical(&self, plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+        guarded(move || {
+            let _workers = runtime()?.enter();
+            Ok(futures::executor::block_on(self.state().create_physical_plan(&plan))?)
+        })
+    }
+
+    pub fn execute(&self, plan: LogicalPlan) -> Result<Batches> {
+        self.run(self.physical(plan)?)
+    }
+
+    /// Starts a plan that [`Self::physical`] made.
+    pub fn run(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Batches> {
+        Batches::start(plan, self.state().task_ctx(), self.monitor.clone())
+    }
+
+    pub(super) fn evaluate(&self, expr: Expr) -> Result<ScalarValue> {
+        let value = match expr {
+            Expr::Literal(value, _) => return Ok(value),
+            _ if has_subquery(&expr) => {
+                let plan = LogicalPlanBuilder::empty(true).project([expr])?.build()?;
+                let batch = self.execute(plan)?.next().ok_or_else(|| Error::internal("a constant gave no row"))??;
+                Arc::clone(batch.column(0))
+            }
+            _ => {
+                let options = RecordBatchOptions::new().with_row_count(Some(1));
+                let one_row = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &options)?;
+                self.compile(expr, &Arc::new(DFSchema::empty()))?.evaluate(&one_row)?.into_array(1)?
+            }
+        };
+        Ok(ScalarValue::try_from_array(&value, 0)?)
+    }
+
+    fn compile(&self, expr: Expr, schema: &DFSchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
+        let state = self.state();
+        let context = SimplifyContext::builder()
+            .with_schema(Arc::clone(schema))
+            .with_config_options(Arc::clone(state.config_options()))
+            .with_query_execution_start_time(state.execution_props().query_execution_start_time);
+        let simplifier = ExprSimplifier::new(context.build());
+        Ok(state.create_physical_expr(simplifier.simplify(simplifier.coerce(expr, schema)?)?, schema)?)
+    }
+
+    fn state(&self) -> &SessionState {
+        self.state.get_or_init(|| self.engine.state_at(self.now_micros))
+    }
+}
+
+/// Planning recurses as deep as the statement does, and runs much code that is not ours.
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    with_deep_stack(|| catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(panic_error(&*panic))))
+}
