@@ -17,9 +17,7 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{ArrowPrimitiveType, DataType};
 
 pub(crate) use self::moment::{Moment, moments, moments_to_array};
-pub(crate) use self::number::{
-    divide_rounding, normalize_float, parse_decimal, power_of_ten, precision_and_scale,
-};
+pub(crate) use self::number::{divide_rounding, normalize_float, parse_decimal, power_of_ten, precision_and_scale};
 use crate::error::{Error, Result};
 use crate::sql::error::excerpt;
 use crate::types::ColumnType;

@@ -9,6 +9,8 @@ mod engine;
 mod generator;
 mod kernels;
 mod planner;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use arrow::array::timezone::Tz;
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Schema, SchemaRef};
-use datafusion::common::{DFSchema, DFSchemaRef, ScalarValue};
+use datafusion::common::tree_node::TreeNode;
+use datafusion::common::{DFSchema, DFSchemaRef, DataFusionError, ScalarValue};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
@@ -16,7 +17,7 @@ use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use datafusion::sql::sqlparser::ast;
 
 use super::batches::{Batches, panic_error, runtime};
-use super::bind::{Binder, Ledger, has_subquery};
+use super::bind::{Binder, Ledger, has_subquery, unsupported_subquery};
 use super::{Engine, Environment};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
@@ -82,7 +83,7 @@ impl<'a> Planner<'a> {
     pub fn physical(&self, plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
         guarded(move || {
             let _workers = runtime()?.enter();
-            Ok(futures::executor::block_on(self.state().create_physical_plan(&plan))?)
+            futures::executor::block_on(self.state().create_physical_plan(&plan)).map_err(|error| explain(error, &plan))
         })
     }
 
@@ -125,6 +126,18 @@ impl<'a> Planner<'a> {
     fn state(&self) -> &SessionState {
         self.state.get_or_init(|| self.engine.state_at(self.now_micros))
     }
+}
+
+/// Names are resolved and types checked by now, so what DataFusion can still fail to plan is a subquery.
+fn explain(error: DataFusionError, plan: &LogicalPlan) -> Error {
+    use DataFusionError::{NotImplemented, Plan, SchemaError};
+    let has_subqueries = plan.exists(|step| Ok(step.expressions().iter().any(has_subquery))).unwrap_or(false);
+    if has_subqueries && matches!(error.find_root(), NotImplemented(_) | Plan(_) | SchemaError(..)) {
+        return unsupported_subquery(
+            "one that gives a value must aggregate and match the outer row by =; none may stand in ON and read the row",
+        );
+    }
+    error.into()
 }
 
 /// Planning recurses as deep as the statement does, and runs much code that is not ours.

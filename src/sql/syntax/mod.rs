@@ -13,6 +13,7 @@ use datafusion::sql::sqlparser::tokenizer::Location;
 
 pub(crate) use self::column_type::column_type;
 pub(crate) use self::nesting::with_deep_stack;
+pub(crate) use self::tokens::{IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::error::excerpt;
 use crate::types::{Identifier, Name, check_identifier};

@@ -46,6 +46,7 @@ fn deep_statements_are_refused_and_long_lists_are_not() {
         assert_eq!(error.kind(), ErrorKind::LimitExceeded, "{link}");
         assert!(parse(&format!("select a{}", link.repeat(1000))).is_ok(), "{link}");
     }
+    assert_eq!(parse(&format!("select {}", "cast(".repeat(60))).unwrap_err().kind(), ErrorKind::LimitExceeded);
     for opening in ["(", "not ", "- "] {
         assert_eq!(parse(&format!("select {}1", opening.repeat(5000))).unwrap_err().kind(), ErrorKind::LimitExceeded);
     }

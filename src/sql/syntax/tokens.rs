@@ -1,12 +1,17 @@
-//! Reads tokens as Snowflake does, where `sqlparser` differs: letter case, escapes and `db..t`.
+//! Reads tokens as Snowflake does, where `sqlparser` differs: letter case, escapes, `db..t` and precedence.
 
 use datafusion::sql::sqlparser::dialect::SnowflakeDialect;
+use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
 use super::position;
 use crate::error::{Error, Result};
 use crate::types::check_identifier;
+
+/// These reach the syntax tree as custom binary operators.
+pub(crate) const IS_DISTINCT_FROM: &str = "IS DISTINCT FROM";
+pub(crate) const IS_NOT_DISTINCT_FROM: &str = "IS NOT DISTINCT FROM";
 
 pub(super) fn read(sql: &str) -> Result<Vec<TokenWithSpan>> {
     let mut tokenizer = Tokenizer::new(&SnowflakeDialect, sql).with_unescape(false);
@@ -26,10 +31,30 @@ pub(super) fn read(sql: &str) -> Result<Vec<TokenWithSpan>> {
         let token = fold(token, is_key, follows_period);
         let token = token.map_err(|error| error.within(format_args!("syntax error at {}", position(span.start))))?;
         tokens.push(TokenWithSpan::new(token, span));
+        fuse_distinct_from(&mut tokens);
     }
     // The parser's own end has no position, and it may step past one end before it complains.
     tokens.extend(std::iter::repeat_n(TokenWithSpan::new(Token::EOF, Span::new(end, end)), 2));
     Ok(tokens)
+}
+
+/// Makes one operator of a closing `IS [NOT] DISTINCT FROM`. Left as words, the parser would take all of `b AND c` in
+/// `a IS DISTINCT FROM b AND c` for the right operand.
+fn fuse_distinct_from(tokens: &mut Vec<TokenWithSpan>) {
+    use Keyword::{DISTINCT, FROM, IS, NOT};
+    let keyword = |token: &Token| if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
+    if tokens.last().is_none_or(|last| keyword(&last.token) != FROM) {
+        return;
+    }
+    let words = tokens.iter().enumerate().rev().filter(|(_, word)| !matches!(word.token, Token::Whitespace(_)));
+    let words: Vec<_> = words.take(4).map(|(at, word)| (keyword(&word.token), at, word.span)).collect();
+    let (operator, at, span) = match words[..] {
+        [_, (DISTINCT, ..), (IS, at, span), ..] => (IS_DISTINCT_FROM, at, span),
+        [_, (DISTINCT, ..), (NOT, ..), (IS, at, span)] => (IS_NOT_DISTINCT_FROM, at, span),
+        _ => return,
+    };
+    tokens.truncate(at);
+    tokens.push(TokenWithSpan::new(Token::CustomBinaryOperator(operator.to_owned()), span));
 }
 
 fn fold(token: Token, is_key: bool, follows_period: bool) -> Result<Token> {

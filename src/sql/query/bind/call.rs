@@ -4,18 +4,20 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::{DataType, Field, FieldRef};
-use datafusion::common::DataFusionError;
+use datafusion::functions::core::r#struct;
 use datafusion::logical_expr::expr::{AggregateFunction, ScalarFunction, WindowFunction, WindowFunctionParams};
 use datafusion::logical_expr::function::WindowUDFFieldArgs;
 use datafusion::logical_expr::type_coercion::functions::{UDFCoercionExt, fields_with_udf};
 use datafusion::logical_expr::{
-    AggregateUDF, Expr, ReturnFieldArgs, ScalarUDF, SortExpr, WindowFrame, WindowFunctionDefinition, WindowUDF,
+    AggregateUDF, Expr, Operator, ReturnFieldArgs, ScalarUDF, SortExpr, WindowFrame, WindowFunctionDefinition,
+    WindowUDF, when,
 };
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause};
 
+use super::compare::connect;
 use super::order::direction;
 use super::scope::Scope;
-use super::typed::Typed;
+use super::typed::{Typed, may_fail};
 use super::{Binder, refuse_any, unsupported};
 use crate::error::{Error, Result};
 use crate::sql::functions;
@@ -54,7 +56,7 @@ struct Call {
     name: String,
     arguments: Vec<ast::Expr>,
     is_distinct: bool,
-    filter: Option<Box<ast::Expr>>,
+
     null_treatment: Option<ast::NullTreatment>,
     order_by: Vec<ast::OrderByExpr>,
     over: Option<ast::WindowType>,
@@ -64,13 +66,16 @@ impl Call {
     fn read(function: ast::Function) -> Result<Self> {
         let ast::Function { name, uses_odbc_syntax: _, parameters, args, filter, null_treatment, over, within_group } =
             function;
-        refuse_any(&[(parameters != ast::FunctionArguments::None, "a second list of arguments")])?;
+        refuse_any(&[
+            (parameters != ast::FunctionArguments::None, "a second list of arguments"),
+            (filter.is_some(), "FILTER"),
+        ])?;
         let name = match &name.0[..] {
             [ast::ObjectNamePart::Identifier(name)] => name.value.to_lowercase(),
             _ => return Err(Error::invalid(format!("unknown function {name}"))),
         };
         let (arguments, order_by) = (Vec::new(), within_group);
-        let mut call = Self { name, arguments, is_distinct: false, filter, null_treatment, order_by, over };
+        let mut call = Self { name, arguments, is_distinct: false, null_treatment, order_by, over };
         match args {
             ast::FunctionArguments::None => {}
             ast::FunctionArguments::Subquery(query) => call.arguments.push(ast::Expr::Subquery(query)),
@@ -108,7 +113,6 @@ impl Call {
     fn allow_only(&self, allowed: &[&str]) -> Result<()> {
         let clauses = [
             (self.is_distinct, "DISTINCT"),
-            (self.filter.is_some(), "FILTER"),
             (self.null_treatment.is_some(), "IGNORE NULLS"),
             (!self.order_by.is_empty(), "WITHIN GROUP"),
             (self.over.is_some(), "OVER"),
@@ -132,7 +136,7 @@ impl Binder<'_> {
         }
         if let Some(function) = REGISTRY.aggregate.get(name) {
             let nulls = if function.supports_null_handling_clause() { "IGNORE NULLS" } else { "" };
-            call.allow_only(&["DISTINCT", "FILTER", nulls, if call.over.is_some() { "OVER" } else { "WITHIN GROUP" }])?;
+            call.allow_only(&["DISTINCT", nulls, if call.over.is_some() { "OVER" } else { "WITHIN GROUP" }])?;
             return match call.over {
                 Some(_) => self.window(Arc::clone(function).into(), call, scope),
                 None => self.aggregate(Arc::clone(function), call, scope),
@@ -152,7 +156,7 @@ impl Binder<'_> {
             _ if SEQUENCES.contains(&name) => self.sequence(&title, call.arguments, scope),
             _ => {
                 let function = scalar_function(name)?;
-                self.apply_scalar(function, self.arguments(call.arguments, scope)?)
+                self.apply_lazily(function, self.arguments(call.arguments, scope)?)
             }
         }
     }
@@ -173,6 +177,21 @@ impl Binder<'_> {
             ("SEQ4" | "SEQ8", is_unsigned) if is_unsigned || is(1) => Ok(number),
             _ => Err(unsupported(format_args!("this argument of {name}"))),
         }
+    }
+
+    /// IFF and its kin become CASE, and the optimiser rewrites a CASE of booleans as AND and OR, which guard nothing.
+    /// So where that matters they choose among integers.
+    fn apply_lazily(&self, function: Arc<ScalarUDF>, arguments: Vec<Typed>) -> Result<Typed> {
+        let is_boolean = |value: &Typed| value.data_type == DataType::Boolean;
+        let is_guard = function.short_circuits()
+            && arguments.iter().skip(1).any(|value| is_boolean(value) && may_fail(&value.expr))
+            && arguments.iter().skip(1).all(|value| is_boolean(value) || value.is_null());
+        if !is_guard {
+            return self.apply_scalar(function, arguments);
+        }
+        let as_int = |value| if is_boolean(&value) { self.cast(value, ColumnType::Int) } else { Ok(value) };
+        let chosen = self.apply_scalar(function, arguments.into_iter().map(as_int).collect::<Result<_>>()?)?;
+        self.cast(chosen, ColumnType::Boolean)
     }
 
     pub(super) fn call_scalar(&self, name: &str, arguments: Vec<Typed>) -> Result<Typed> {
@@ -196,11 +215,11 @@ impl Binder<'_> {
         }
         let arguments = arguments.into_iter().chain(call.arguments).map(bind).collect::<Result<_>>()?;
         let (arguments, fields) = self.aggregate_arguments(&function, arguments, call.is_distinct)?;
-        let filter = call.filter.map(|filter| self.condition(bind(*filter)?).map(Box::new)).transpose()?;
+
         let order_by = self.sort_keys(call.order_by, bind)?;
         let result = function.return_field(&fields)?;
         let nulls = call.null_treatment.map(Into::into);
-        let aggregate = AggregateFunction::new_udf(function, arguments, call.is_distinct, filter, order_by, nulls);
+        let aggregate = AggregateFunction::new_udf(function, arguments, call.is_distinct, None, order_by, nulls);
         self.result(Expr::AggregateFunction(aggregate), &result)
     }
 
@@ -221,6 +240,7 @@ impl Binder<'_> {
                     "{title} takes one number; cast its argument to INT, NUMBER or FLOAT"
                 )));
             }
+            ("count", [_, _, ..]) if is_distinct => vec![self.whole_row(arguments)?],
             ("count", _) => arguments.into_iter().map(|value| self.key(value)).collect::<Result<_>>()?,
             _ if is_distinct && arguments.iter().any(Typed::is_timestamp_tz) => {
                 return Err(unsupported("DISTINCT on TIMESTAMP_TZ in this function"));
@@ -228,6 +248,15 @@ impl Binder<'_> {
             _ => arguments,
         };
         self.coerce_arguments(function, arguments)
+    }
+
+    /// Several values as one, which is NULL if any of them is.
+    fn whole_row(&self, values: Vec<Typed>) -> Result<Typed> {
+        let keys: Vec<_> = values.into_iter().map(|value| self.key(value)).collect::<Result<_>>()?;
+        let types: Vec<_> = keys.iter().map(|key| key.data_type.clone()).collect();
+        let is_whole = connect(keys.iter().map(|key| key.expr.clone().is_not_null()).collect(), Operator::And);
+        let row = r#struct().call(keys.into_iter().map(|key| key.expr).collect());
+        Ok(Typed::new(when(is_whole, row).end()?, r#struct().return_type(&types)?))
     }
 
     fn window(&self, fun: WindowFunctionDefinition, call: Call, scope: Scope) -> Result<Typed> {
@@ -262,10 +291,10 @@ impl Binder<'_> {
             None => WindowFrame::new((!order_by.is_empty()).then_some(false)),
         };
         window_frame.regularize_order_bys(&mut order_by)?;
-        let filter = call.filter.map(|filter| self.condition(bind(*filter)?).map(Box::new)).transpose()?;
+
         let (null_treatment, distinct) = (call.null_treatment.map(Into::into), call.is_distinct);
         let params =
-            WindowFunctionParams { args, partition_by, order_by, window_frame, filter, null_treatment, distinct };
+            WindowFunctionParams { args, partition_by, order_by, window_frame, filter: None, null_treatment, distinct };
         self.result(WindowFunction { fun, params }.into(), &result)
     }
 
@@ -289,7 +318,7 @@ impl Binder<'_> {
     ) -> Result<(Vec<Expr>, Vec<FieldRef>)> {
         let field = |value: &Typed| Arc::new(Field::new("", value.data_type.clone(), true));
         let wanted = fields_with_udf(&arguments.iter().map(field).collect::<Vec<_>>(), function)
-            .map_err(|error| wrong_arguments(function.name(), &arguments, &error))?;
+            .map_err(|_| wrong_arguments(function.name(), &arguments))?;
         let coerce = |(value, wanted): (Typed, &FieldRef)| match ColumnType::from_arrow(wanted.data_type()) {
             Some(to) if value.data_type != *wanted.data_type() => Ok(self.cast(value, to)?.expr),
             _ => Ok(value.expr),
@@ -309,22 +338,15 @@ fn scalar_function(name: &str) -> Result<Arc<ScalarUDF>> {
         let names = REGISTRY.scalar.keys().chain(REGISTRY.aggregate.keys()).chain(REGISTRY.window.keys());
         let names = names.map(String::as_str).chain(SEQUENCES).filter(|name| !name.contains('$'));
         let (title, names): (_, Vec<_>) = (name.to_uppercase(), names.map(str::to_uppercase).collect());
-        let is_semi_structured =
-            ["JSON", "ARRAY", "OBJECT", "VARIANT", "GET_PATH"].iter().any(|word| title.contains(word));
-        if is_semi_structured {
-            return Error::unsupported(format!(
-                "{title} is not supported, as there are no VARIANT, OBJECT or ARRAY values"
-            ));
-        }
         Error::invalid(format!("unknown function {title}{}", suggestion(&title, names.iter().map(String::as_str))))
     })
 }
 
-fn wrong_arguments(name: &str, arguments: &[Typed], cause: &DataFusionError) -> Error {
+fn wrong_arguments(name: &str, arguments: &[Typed]) -> Error {
     let type_name =
         |value: &Typed| value.column_type().ok().flatten().map_or("NULL".to_owned(), |known| known.to_string());
     let types = arguments.iter().map(type_name).collect::<Vec<_>>().join(", ");
-    tracing::debug!(%cause, "arguments refused");
+
     Error::invalid(format!(
         "invalid argument types for {}: ({types}); check their number, or cast them",
         name.to_uppercase()

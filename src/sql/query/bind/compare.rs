@@ -88,6 +88,9 @@ impl Binder<'_> {
                 _ => {}
             }
         }
+        if !lists.is_empty() {
+            others.retain(|other| *other != never(value.expr.clone()));
+        }
         let lists = lists.into_iter().map(|(tested, literals)| tested.in_list(literals, false));
         Ok(connect(lists.chain(others).collect(), Operator::Or))
     }
@@ -101,6 +104,11 @@ impl Binder<'_> {
 
 pub(super) fn unknown() -> Expr {
     lit(ScalarValue::Boolean(None))
+}
+
+/// A comparison that no value satisfies, and that is NULL for NULL like any other.
+fn never(value: Expr) -> Expr {
+    value.is_null().and(unknown())
 }
 
 /// Joins conditions with AND or OR, in order, in a tree of the least depth.
@@ -144,7 +152,7 @@ impl Place {
             (_, NotEq) | (Self::BelowAll, Gt | GtEq) | (Self::AboveAll, Lt | LtEq) => true,
             _ => false,
         };
-        if holds { value.is_not_null().or(unknown()) } else { value.is_null().and(unknown()) }
+        if holds { value.is_not_null().or(unknown()) } else { never(value) }
     }
 }
 

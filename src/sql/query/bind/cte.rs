@@ -13,7 +13,7 @@ use datafusion::sql::sqlparser::ast::{self, SetOperator, SetQuantifier};
 use super::from::{rename, scan};
 use super::typed::{Typed, common_type};
 use super::{Binder, Relation, refuse_any};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::sql::convert::precision_and_scale;
 use crate::sql::syntax;
 use crate::types::{ColumnType, Name, display_name};
@@ -41,7 +41,15 @@ impl Binder<'_> {
                 return Err(Error::invalid(format!("WITH defines {} twice; rename one", display_name(&name))));
             }
             self.planner.ledger.count_table()?;
-            let relation = if recursive { binder.recursive(&name, &alias, *query)? } else { binder.query(*query)? };
+            let relation = match query.body.as_ref() {
+                _ if recursive => binder.recursive(&name, &alias, *query)?,
+                // The word RECURSIVE may be left out, unless a table has the CTE's name.
+                ast::SetExpr::SetOperation { .. } => match binder.query(query.as_ref().clone()) {
+                    Err(error) if error.kind() == ErrorKind::NotFound => binder.recursive(&name, &alias, *query)?,
+                    plain => plain?,
+                },
+                _ => binder.query(*query)?,
+            };
             binder.ctes.push(Cte::new(name, rename(relation, &alias)?));
         }
         Ok(Cow::Owned(binder))

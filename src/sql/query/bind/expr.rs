@@ -2,13 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use datafusion::logical_expr::{Case, Expr, Operator, binary_expr};
+use arrow::datatypes::DataType;
+use datafusion::logical_expr::{Case, Expr, Operator, binary_expr, lit};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, UnaryOperator, VisitMut};
 
 use super::compare::connect;
 use super::scope::Scope;
-use super::typed::Typed;
-use super::{Binder, literal, unsupported};
+use super::typed::{Typed, may_fail};
+use super::{Binder, literal, refuse_any, unsupported};
 use crate::error::{Error, Result};
 use crate::sql::convert::OnError;
 use crate::sql::query::kernels::Operation;
@@ -78,6 +79,7 @@ impl Binder<'_> {
             }
             Between { expr, negated, low, high } => {
                 let value = bind(expr)?;
+                refuse_any(&[(value.expr.is_volatile(), "BETWEEN on a volatile value that has no alias")])?;
                 let above = self.compare(self.planner.ledger.copy(&value)?, Operator::GtEq, bind(low)?)?;
                 (above.and(self.compare(value, Operator::LtEq, bind(high)?)?), negated)
             }
@@ -175,6 +177,11 @@ impl Binder<'_> {
         };
         let results = self.unify(results)?;
         let data_type = results.first().ok_or_else(|| Error::invalid("CASE needs a WHEN"))?.data_type.clone();
+        // The optimiser rewrites some CASEs as AND and OR, which guard nothing. It leaves `CASE TRUE WHEN …` alone.
+        let is_rewritable =
+            data_type == DataType::Boolean || results.iter().all(|result| result.expr.as_literal().is_some());
+        let is_guard = tests.iter().skip(1).chain(results.iter().map(|result| &result.expr)).any(may_fail);
+        let operand = operand.or((is_rewritable && is_guard).then(|| lit(true)));
         let mut results = results.into_iter().map(|result| Box::new(result.expr));
         let branches = tests.into_iter().map(Box::new).zip(&mut results).collect();
         Ok(Typed::new(Expr::Case(Case::new(operand.map(Box::new), branches, results.next())), data_type))
@@ -248,6 +255,8 @@ pub(super) fn comparison(operator: &BinaryOperator) -> Result<Operator> {
         BinaryOperator::LtEq => Operator::LtEq,
         BinaryOperator::Gt => Operator::Gt,
         BinaryOperator::GtEq => Operator::GtEq,
+        BinaryOperator::Custom(name) if name == syntax::IS_DISTINCT_FROM => Operator::IsDistinctFrom,
+        BinaryOperator::Custom(name) if name == syntax::IS_NOT_DISTINCT_FROM => Operator::IsNotDistinctFrom,
         other => return Err(unsupported(format_args!("the operator {other}"))),
     })
 }

@@ -159,7 +159,9 @@ impl Binder<'_> {
         let rows = match (positional, named) {
             ([], [(name, rows)]) if name == "ROWCOUNT" => self.whole_number(rows.clone(), "ROWCOUNT")?,
             _ => {
-                return Err(Error::unsupported("GENERATOR takes only a number of rows; write GENERATOR(ROWCOUNT => n)"));
+                return Err(Error::unsupported(
+                    "GENERATOR takes only a number of rows; write GENERATOR(ROWCOUNT => n)",
+                ));
             }
         };
         let table = generator::table(rows, self.planner.monitor.clone())?;

@@ -12,6 +12,8 @@ use super::typed::Typed;
 use crate::error::{Error, ErrorKind, Result};
 
 const MAX_DEPTH: usize = 256;
+/// Each level doubles the optimiser's work.
+const MAX_SUBQUERY_DEPTH: usize = 10;
 const MAX_TABLES: usize = 1000;
 /// Costs are in copied nodes of expressions.
 const TABLE_COST: usize = 200;
@@ -21,18 +23,27 @@ const PLAN_NODE_COST: usize = 10;
 pub(crate) struct Ledger {
     names: Cell<usize>,
     depth: Cell<usize>,
+    subquery_depth: Cell<usize>,
     cost: Cell<usize>,
 }
 
 /// One level of depth, given back when dropped.
-pub(super) struct Level<'a>(&'a Ledger);
+pub(super) struct Level<'a>(&'a Cell<usize>);
+
+impl<'a> Level<'a> {
+    fn enter(depth: &'a Cell<usize>, limit: usize, what: &str) -> Result<Self> {
+        if depth.get() >= limit {
+            let message = format!("{what} are nested more than {limit} deep; regroup them, or split the statement");
+            return Err(Error::new(ErrorKind::LimitExceeded, message));
+        }
+        depth.update(|depth| depth + 1);
+        Ok(Self(depth))
+    }
+}
 
 impl Drop for Level<'_> {
     fn drop(&mut self) {
-        self.0.depth.update(|depth| depth - 1);
-        if self.0.depth.get() == 0 {
-            self.0.cost.set(0);
-        }
+        self.0.update(|depth| depth - 1);
     }
 }
 
@@ -44,15 +55,14 @@ impl Ledger {
     }
 
     pub(super) fn descend(&self) -> Result<Level<'_>> {
-        if self.depth.get() >= MAX_DEPTH {
-            let message = format!(
-                "expressions, subqueries and views are nested more than {MAX_DEPTH} deep; \
-                 group a long chain of operators with brackets, or split the statement"
-            );
-            return Err(Error::new(ErrorKind::LimitExceeded, message));
+        if self.depth.get() == 0 {
+            self.cost.set(0);
         }
-        self.depth.update(|depth| depth + 1);
-        Ok(Level(self))
+        Level::enter(&self.depth, MAX_DEPTH, "operators, calls and views")
+    }
+
+    pub(super) fn enter_subquery(&self) -> Result<Level<'_>> {
+        Level::enter(&self.subquery_depth, MAX_SUBQUERY_DEPTH, "subqueries in expressions")
     }
 
     pub(super) fn count_table(&self) -> Result<()> {

@@ -10,6 +10,7 @@
 mod arithmetic;
 mod call;
 mod compare;
+mod correlation;
 mod cte;
 mod expr;
 mod from;
@@ -32,6 +33,7 @@ use datafusion::common::{Column, DFSchema, ScalarValue};
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 use datafusion::sql::sqlparser::ast;
 
+pub(super) use self::correlation::unsupported_subquery;
 pub(super) use self::ledger::Ledger;
 use self::scope::{Scope, SourceColumn};
 pub(super) use self::subquery::has_subquery;

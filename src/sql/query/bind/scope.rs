@@ -10,8 +10,8 @@ use datafusion::common::Column;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::Expr;
 
-use super::Binder;
 use super::typed::Typed;
+use super::{Binder, unsupported_subquery};
 use crate::error::{Error, Result};
 use crate::types::{Identifier, Name, suggestion};
 
@@ -162,8 +162,14 @@ impl Binder<'_> {
         if let Some(value) = self.alias(parts, scope)? {
             return Ok(value);
         }
-        for columns in self.outer.iter().rev() {
+        for (distance, columns) in self.outer.iter().rev().enumerate() {
             if let Some(at) = find_column(columns, parts)? {
+                if distance > 0 {
+                    return Err(unsupported_subquery(format_args!(
+                        "{} is more than one query away",
+                        Name(parts.to_vec())
+                    )));
+                }
                 return from_outside(columns[at].value.clone(), columns);
             }
         }
@@ -219,7 +225,7 @@ pub(super) fn from_outside(value: Typed, columns: &[SourceColumn]) -> Result<Typ
     let outside = expr.transform_up(|node| {
         let Expr::Column(column) = &node else { return Ok(Transformed::no(node)) };
         let source = columns.iter().find(|source| source.value.expr == node);
-        let source = source.ok_or_else(|| super::unsupported("a subquery that reads a volatile alias or SEQ4"))?;
+        let source = source.ok_or_else(|| unsupported_subquery("it is compared with a volatile alias or SEQ4"))?;
         let field = Field::new(&column.name, source.value.data_type.clone(), true);
         Ok(Transformed::yes(Expr::OuterReferenceColumn(field.into(), column.clone())))
     });

@@ -6,10 +6,13 @@
 use datafusion::common::Spans;
 use datafusion::functions_aggregate::count::count_udaf;
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::{Expr, Filter, LogicalPlan, LogicalPlanBuilder, Operator, Subquery, lit};
+use datafusion::logical_expr::{
+    Expr, FetchType, Filter, LogicalPlan, LogicalPlanBuilder, Operator, SkipType, Subquery, lit,
+};
 use datafusion::sql::sqlparser::ast;
 
 use super::compare::{connect, unknown};
+use super::correlation::{self, has_exactly_one_row, is_correlated};
 use super::expr::{comparison, elements, rewrite_calls, terms};
 use super::scope::{Scope, from_outside};
 use super::typed::{Typed, contains};
@@ -29,8 +32,13 @@ pub(super) fn subquery_of(expr: &Expr) -> Option<&Subquery> {
     }
 }
 
-fn subquery(plan: LogicalPlan) -> Subquery {
-    Subquery { outer_ref_columns: plan.all_out_ref_exprs(), subquery: plan.into(), spans: Spans::new() }
+fn subquery(plan: LogicalPlan, is_value: bool) -> Result<Subquery> {
+    correlation::check(&plan, is_value)?;
+    Ok(Subquery { outer_ref_columns: plan.all_out_ref_exprs(), subquery: plan.into(), spans: Spans::new() })
+}
+
+fn is_one_value(relation: &Relation) -> bool {
+    relation.names.len() == 1 && has_exactly_one_row(&relation.plan)
 }
 
 pub(super) fn filter(plan: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
@@ -44,7 +52,13 @@ impl Binder<'_> {
         rewrite_calls(&mut clause)?;
         let conditions = terms(clause, &ast::BinaryOperator::And).into_iter().map(|term| match term {
             ast::Expr::InSubquery { expr, subquery, negated: false } => {
-                self.has_match(&self.row(*expr, scope)?, Operator::Eq, self.inner_query(*subquery, scope)?, scope)
+                let (tested, rows) = (self.row(*expr, scope)?, self.inner_query(*subquery, scope)?);
+                match &tested[..] {
+                    [value] if value.expr.any_column_refs() && !is_one_value(&rows) => {
+                        self.is_among(value.clone(), rows)
+                    }
+                    _ => self.has_match(&tested, Operator::Eq, rows, scope),
+                }
             }
             term => self.condition(self.expr(term, scope)?),
         });
@@ -56,31 +70,52 @@ impl Binder<'_> {
     }
 
     fn inner_query(&self, query: ast::Query, scope: Scope) -> Result<Relation> {
+        let _level = self.planner.ledger.enter_subquery()?;
         let outer = self.outer.iter().copied().chain([scope.columns]).collect();
         Binder { outer, ..self.clone() }.query(query)
     }
 
     pub(super) fn scalar_subquery(&self, query: ast::Query, scope: Scope) -> Result<Typed> {
-        let relation = self.inner_query(query, scope)?;
-        match &relation.columns()[..] {
-            [only] => Ok(Typed::new(Expr::ScalarSubquery(subquery(relation.plan)), only.data_type.clone())),
-            all => Err(Error::invalid(format!("a subquery used as a value has {} columns; select one", all.len()))),
-        }
+        self.value_of(self.inner_query(query, scope)?)
+    }
+
+    fn value_of(&self, relation: Relation) -> Result<Typed> {
+        let [Typed { data_type, .. }] = <[Typed; 1]>::try_from(relation.columns()).map_err(|all| {
+            Error::invalid(format!("a subquery used as a value has {} columns; select one", all.len()))
+        })?;
+        let has_row = has_exactly_one_row(&relation.plan);
+        let value = Typed::new(Expr::ScalarSubquery(subquery(relation.plan, true)?), data_type);
+        // DataFusion takes the value of a column without NULLs never to be NULL, even if there is no row.
+        if has_row { Ok(value) } else { self.nullable(value) }
     }
 
     pub(super) fn exists_query(&self, query: ast::Query, scope: Scope) -> Result<Expr> {
-        self.exists(self.inner_query(query, scope)?.plan, scope)
+        let plan = match self.inner_query(query, scope)?.plan {
+            LogicalPlan::Limit(limit)
+                if matches!(
+                    (limit.get_skip_type()?, limit.get_fetch_type()?),
+                    (SkipType::Literal(0), FetchType::Literal(Some(1..)))
+                ) =>
+            {
+                limit.input.as_ref().clone()
+            }
+            plan => plan,
+        };
+        self.exists(plan, scope)
     }
 
     fn exists(&self, plan: LogicalPlan, scope: Scope) -> Result<Expr> {
-        let is_correlated = !plan.all_out_ref_exprs().is_empty();
+        let is_correlated = is_correlated(&plan);
+        if is_correlated && has_exactly_one_row(&plan) {
+            return Ok(lit(true));
+        }
         if is_correlated && scope.is_filter {
-            return Ok(Expr::Exists(Exists::new(subquery(plan), false)));
+            return Ok(Expr::Exists(Exists::new(subquery(plan, false)?, false)));
         }
         let rows = if is_correlated { plan.into() } else { LogicalPlanBuilder::from(plan).limit(0, Some(1))? };
         let counted = LogicalPlanBuilder::aggregate(rows, Vec::<Expr>::new(), [count_udaf().call(vec![lit(1_i64)])])?;
         let count = counted.schema().columns().into_iter().map(|count| ("COUNT", Expr::Column(count))).collect();
-        Ok(Expr::ScalarSubquery(subquery(self.compute(counted.build()?, Vec::new(), count)?)).gt(lit(0_i64)))
+        Ok(Expr::ScalarSubquery(subquery(self.compute(counted.build()?, Vec::new(), count)?, true)?).gt(lit(0_i64)))
     }
 
     /// `left op ANY (…)`; for ALL, whether any row is a counter-example.
@@ -102,6 +137,9 @@ impl Binder<'_> {
     /// TRUE if the comparison is TRUE for some row, else NULL if it is NULL for some row, else FALSE.
     pub(super) fn any(&self, tested: ast::Expr, operator: Operator, query: ast::Query, scope: Scope) -> Result<Expr> {
         let (tested, rows) = (self.row(tested, scope)?, self.inner_query(query, scope)?);
+        if is_one_value(&rows) {
+            return self.has_match(&tested, operator, rows, scope);
+        }
         let copy = || self.planner.ledger.copy_plan(&rows.plan);
         let is_unknown = match (&tested[..], &rows.columns()[..]) {
             ([value], [column]) => {
@@ -115,15 +153,26 @@ impl Binder<'_> {
 
     /// TRUE if the comparison is TRUE for some row.
     fn has_match(&self, tested: &[Typed], operator: Operator, rows: Relation, scope: Scope) -> Result<Expr> {
-        if let ([value], [column], Operator::Eq, true) = (tested, &rows.columns()[..], operator, scope.is_filter)
-            && value.expr.any_column_refs()
-        {
-            let [value, column] = self.join_keys(value.clone(), column.clone())?;
-            let keys = self.compute(rows.plan, Vec::new(), vec![("KEY", column.expr)])?;
-            return Ok(Expr::InSubquery(InSubquery::new(Box::new(value.expr), subquery(keys), false)));
+        match tested {
+            _ if is_one_value(&rows) => self.compare_rows(tested, operator, vec![self.value_of(rows)?]),
+            // A subquery cannot refer to these.
+            [value] if (value.has_aggregate() || value.has_window()) && operator == Operator::Eq && scope.is_filter => {
+                self.is_among(value.clone(), rows)
+            }
+            _ => {
+                let condition = self.correlate(tested, operator, &rows, scope)?;
+                self.exists(filter(rows.plan, condition)?, scope)
+            }
         }
-        let condition = self.correlate(tested, operator, &rows, scope)?;
-        self.exists(filter(rows.plan, condition)?, scope)
+    }
+
+    /// DataFusion's own IN.
+    fn is_among(&self, value: Typed, rows: Relation) -> Result<Expr> {
+        let [column] = <[Typed; 1]>::try_from(rows.columns())
+            .map_err(|all| Error::invalid(format!("the subquery after IN has {} columns; select one", all.len())))?;
+        let [value, column] = self.join_keys(value, column)?;
+        let keys = self.compute(rows.plan, Vec::new(), vec![("KEY", column.expr)])?;
+        Ok(Expr::InSubquery(InSubquery::new(Box::new(value.expr), subquery(keys, false)?, false)))
     }
 
     /// The comparison, as a condition inside the subquery.

@@ -93,6 +93,11 @@ impl Typed {
     }
 }
 
+/// Whether evaluating this for a row that a condition excludes might raise an error.
+pub(super) fn may_fail(expr: &Expr) -> bool {
+    contains(expr, |node| matches!(node, Expr::ScalarFunction(_)))
+}
+
 pub(super) fn contains(expr: &Expr, is_wanted: impl Fn(&Expr) -> bool) -> bool {
     expr.exists(|node| Ok(is_wanted(node))).unwrap_or(true)
 }
@@ -127,6 +132,17 @@ impl Binder<'_> {
             Some(ColumnType::Float) => self.convert(value, ColumnType::Float, OnError::Fail),
             Some(to) => self.cast(value, to),
             None => Ok(value),
+        }
+    }
+
+    /// The same value, which the optimiser now believes may be NULL.
+    pub(super) fn nullable(&self, value: Typed) -> Result<Typed> {
+        match value.column_type()? {
+            Some(ColumnType::Varchar { .. }) => {
+                self.convert(value, ColumnType::Varchar { length: ColumnType::MAX_VALUE_BYTES }, OnError::Fail)
+            }
+            Some(own) => self.convert(value, own, OnError::Fail),
+            None => Ok(Typed::literal(ScalarValue::Null)),
         }
     }
 
