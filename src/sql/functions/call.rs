@@ -158,9 +158,16 @@ impl<'a> Call<'a> {
         Ok(take(&array, &UInt32Array::from(vec![0; self.rows]), None)?)
     }
 
-    /// The argument for every row, but NULL where another argument is.
-    pub(super) fn without_skipped_rows(&self, index: usize) -> Result<ArrayRef> {
-        let array = self.spread(self.raw(index)?.clone())?;
+    /// The argument as it is compared with others of `kind`: for a TIMESTAMP_TZ, its instant.
+    pub(super) fn comparable(&self, index: usize, kind: ColumnType) -> Result<ArrayRef> {
+        let values = self.argument(index, kind)?;
+        let ColumnType::TimestampTz { precision } = kind else { return Ok(values) };
+        convert(&values, ColumnType::TimestampLtz { precision }, self.zone, OnError::Fail)
+    }
+
+    /// A value for every row, but NULL where any argument is.
+    pub(super) fn skipping_nulls(&self, array: ArrayRef) -> Result<ArrayRef> {
+        let array = self.spread(array)?;
         let Some(nulls) = &self.nulls else { return Ok(array) };
         Ok(nullif(&array, &BooleanArray::new(!nulls.inner(), None))?)
     }

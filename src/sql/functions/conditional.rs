@@ -5,31 +5,25 @@
 
 use std::cmp::Ordering;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, DynComparator, make_comparator, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, make_comparator, new_null_array};
 use arrow::compute::{SortOptions, interleave, nullif};
-use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::logical_expr::{Case, Expr, lit};
+use datafusion::logical_expr::{Case, Expr, ScalarUDF};
 
 use super::call::Call;
 use super::scalar::{BOOLEAN, Expand, Function, Returns, Run, function};
 use super::shape::Shape;
 use crate::error::{Error, Result};
 use crate::sql::convert::{OnError, convert};
+use crate::sql::query::{Cast, common_type};
 use crate::types::ColumnType;
 
-const ANY_OF_ALL: Returns = Returns::Depending(|shape| common_type(shape.types.iter().copied()));
-const ANY_BUT_FIRST: Returns = Returns::Depending(|shape| common_type(shape.types.iter().copied().skip(1)));
+const ANY_OF_ALL: Returns = Returns::Depending(|shape| type_of_all(shape.types.iter().copied()));
+const ANY_BUT_FIRST: Returns = Returns::Depending(|shape| type_of_all(shape.types.iter().copied().skip(1)));
 
 const fn lazy(usage: &'static str, returns: Returns, run: Run, expand: Expand) -> Function {
     function(usage, returns, run).seeing_nulls().expanding(expand)
 }
-
-const CONVERT: Function =
-    function("CAST$LIKE(value, example)", Returns::Depending(|shape| Ok(shape.type_of(1))), |call| {
-        pick(call, &|_| Some(0))
-    })
-    .seeing_nulls();
 
 const EQUAL_NULL: Function = function("EQUAL_NULL(value, other)", BOOLEAN, |call| {
     let equal = equal(call, 0, 1)?;
@@ -50,36 +44,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 /// The type that all of some values are converted to. `None` stands for an untyped NULL.
-fn common_type(types: impl IntoIterator<Item = Option<ColumnType>>) -> Result<ColumnType> {
+fn type_of_all(types: impl IntoIterator<Item = Option<ColumnType>>) -> Result<ColumnType> {
     let mut types = types.into_iter().flatten();
     let first = types.next().unwrap_or(ColumnType::VARCHAR);
-    types.try_fold(first, wider)
-}
-
-fn wider(left: ColumnType, right: ColumnType) -> Result<ColumnType> {
-    use ColumnType::*;
-    let digits = |found| match found {
-        Int => Some((19, 0)),
-        Number { precision, scale } => Some((precision - scale, scale)),
-        Varchar { .. } => Some((33, 5)),
-        _ => None,
-    };
-    let precision = left.fraction_digits().max(right.fraction_digits()).unwrap_or(6);
-    let instant = |found| matches!(found, Date | Timestamp { .. } | TimestampLtz { .. } | TimestampTz { .. });
-    Ok(match (left, right) {
-        _ if left == right => left,
-        _ if digits(left).and(digits(right)).is_some() => {
-            let (left, right) = digits(left).zip(digits(right)).unwrap_or_default();
-            let scale = left.1.max(right.1);
-            Number { precision: (left.0.max(right.0) + scale).min(38), scale }
-        }
-        (Varchar { .. }, other) | (other, Varchar { .. }) => other,
-        (Float, Int | Number { .. }) | (Int | Number { .. }, Float) => Float,
-        (TimestampTz { .. }, other) | (other, TimestampTz { .. }) if instant(other) => TimestampTz { precision },
-        (TimestampLtz { .. }, other) | (other, TimestampLtz { .. }) if instant(other) => TimestampLtz { precision },
-        _ if instant(left) && instant(right) => Timestamp { precision },
-        _ => return Err(Error::invalid(format!("{left} and {right} have no common type; cast one of them"))),
-    })
+    types.try_fold(first, common_type)
 }
 
 /// Builds the result from the argument that `choose` names for each row. Only chosen values are converted.
@@ -108,23 +76,14 @@ fn presence(call: &Call, index: usize) -> Result<impl Fn(usize) -> bool> {
 
 /// Compares two arguments as values of one type, row by row. NULL equals NULL.
 fn comparator(call: &Call, left: usize, right: usize, kind: ColumnType) -> Result<impl Fn(usize) -> Ordering> {
-    let side = |index| -> Result<ArrayRef> {
-        let values = call.argument(index, kind)?;
-        match kind {
-            ColumnType::TimestampTz { precision } => {
-                convert(&values, ColumnType::TimestampLtz { precision }, call.zone, OnError::Fail)
-            }
-            _ => Ok(values),
-        }
-    };
-    let (left, right) = (side(left)?, side(right)?);
-    let compare: DynComparator = make_comparator(&left, &right, SortOptions::default())?;
+    let (left, right) = (call.comparable(left, kind)?, call.comparable(right, kind)?);
+    let compare = make_comparator(&left, &right, SortOptions::default())?;
     Ok(move |row: usize| compare(row.min(left.len() - 1), row.min(right.len() - 1)))
 }
 
 fn equal(call: &Call, left: usize, right: usize) -> Result<impl Fn(usize) -> bool> {
     let typed = |index| Ok::<_, Error>((!call.raw(index)?.data_type().is_null()).then(|| call.type_of(index)));
-    let compare = comparator(call, left, right, common_type([typed(left)?, typed(right)?])?)?;
+    let compare = comparator(call, left, right, type_of_all([typed(left)?, typed(right)?])?)?;
     Ok(move |row| compare(row).is_eq())
 }
 
@@ -156,7 +115,7 @@ fn default_of(argument_count: usize) -> Option<usize> {
 
 fn decoded_type(shape: &Shape) -> Result<ColumnType> {
     let count = shape.types.len();
-    common_type((2..count).step_by(2).chain(default_of(count)).map(|index| shape.types[index]))
+    type_of_all((2..count).step_by(2).chain(default_of(count)).map(|index| shape.types[index]))
 }
 
 fn decode(call: &Call) -> Result<ArrayRef> {
@@ -181,8 +140,8 @@ fn extreme(call: &Call, wanted: Ordering) -> Result<ArrayRef> {
     pick(call, &|row| Some(best[row]))
 }
 
-fn converted(value: &Expr, to: ColumnType) -> Option<Expr> {
-    Some(CONVERT.call(vec![value.clone(), lit(ScalarValue::try_from(to.to_arrow()).ok()?)]))
+fn converted(value: &Expr, to: ColumnType) -> Expr {
+    ScalarUDF::from(Cast::new(to, OnError::Fail)).call(vec![value.clone()])
 }
 
 /// Whether an argument may be written twice: it gives the same value again, and nesting cannot double it without end.
@@ -196,9 +155,9 @@ fn is_repeatable(argument: &Expr) -> bool {
 }
 
 fn case(branches: Vec<(Expr, &Expr)>, otherwise: Option<&Expr>, result: ColumnType) -> Option<Expr> {
-    let branch = |value| converted(value, result).map(Box::new);
-    let branches = branches.into_iter().map(|(condition, value)| Some((Box::new(condition), branch(value)?)));
-    Some(Expr::Case(Case::new(None, branches.collect::<Option<_>>()?, otherwise.and_then(branch))))
+    let branch = |value| Box::new(converted(value, result));
+    let branches = branches.into_iter().map(|(condition, value)| (Box::new(condition), branch(value)));
+    Some(Expr::Case(Case::new(None, branches.collect(), otherwise.map(branch))))
 }
 
 fn expand_coalesce(arguments: &[Expr], result: ColumnType) -> Option<Expr> {
@@ -208,7 +167,7 @@ fn expand_coalesce(arguments: &[Expr], result: ColumnType) -> Option<Expr> {
 
 fn expand_iff(arguments: &[Expr], result: ColumnType) -> Option<Expr> {
     let [condition, then, otherwise] = arguments else { return None };
-    case(vec![(converted(condition, ColumnType::Boolean)?, then)], Some(otherwise), result)
+    case(vec![(converted(condition, ColumnType::Boolean), then)], Some(otherwise), result)
 }
 
 fn expand_nvl2(arguments: &[Expr], result: ColumnType) -> Option<Expr> {

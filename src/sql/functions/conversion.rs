@@ -32,7 +32,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 fn cast(call: &Call) -> Result<ArrayRef> {
-    convert(&call.without_skipped_rows(0)?, call.result, call.zone, call.on_error())
+    convert(&call.skipping_nulls(call.raw(0)?.clone())?, call.result, call.zone, call.on_error())
 }
 
 /// Whether a format was given, other than a constant `'AUTO'`.
@@ -59,7 +59,10 @@ fn takes_no_format(found: ColumnType) -> Error {
 }
 
 fn to_text(call: &Call) -> Result<ArrayRef> {
-    if !call.has(1) || call.is_text(1) && !has_format(call)? {
+    if call.has(1) && !call.is_text(1) {
+        return Err(Error::invalid(format!("the format is of type {}; write it in quotes", call.type_of(1))));
+    }
+    if !has_format(call)? {
         return cast(call);
     }
     match call.type_of(0) {

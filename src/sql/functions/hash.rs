@@ -1,7 +1,10 @@
 //! Digests, hashes and random values.
 
+use std::sync::Arc;
+
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::Decimal128Type;
+use arrow::row::{RowConverter, SortField};
 use md5::Md5;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 use twox_hash::XxHash64;
@@ -19,6 +22,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("MD5|MD5_HEX(text)", TEXT, md5),
     function("SHA2|SHA2_HEX(text [, bits])", TEXT, sha2),
     function("HASH(value [, ...])", INT, hash).seeing_nulls(),
+    function("COUNT$OF(value [, ...])", Returns::Always(ColumnType::BINARY), tuple),
     function("RANDOM([seed])", INT, random).volatile(),
     function("UNIFORM(low, high, generator)", Returns::Depending(uniform_type), uniform),
     function("UUID_STRING()", TEXT, |call| call.texts(|_, output| output.push(&Uuid::new_v4().to_string()))).volatile(),
@@ -103,6 +107,14 @@ fn hash_exact(seed: u64, mut digits: i128, mut scale: u8) -> u64 {
     let mut bytes = [scale; 17];
     bytes[..16].copy_from_slice(&digits.to_le_bytes());
     XxHash64::oneshot(seed, &bytes)
+}
+
+/// Several values as one, for `COUNT(DISTINCT a, b)`. Unlike a hash, it differs whenever they do.
+fn tuple(call: &Call) -> Result<ArrayRef> {
+    let columns = (0..call.count()).map(|index| call.spread(call.comparable(index, call.type_of(index))?));
+    let columns = columns.collect::<Result<Vec<_>>>()?;
+    let fields = columns.iter().map(|column| SortField::new(column.data_type().clone())).collect();
+    call.skipping_nulls(Arc::new(RowConverter::new(fields)?.convert_columns(&columns)?.try_into_binary()?))
 }
 
 fn random(call: &Call) -> Result<ArrayRef> {

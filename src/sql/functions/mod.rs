@@ -17,11 +17,13 @@ mod pattern;
 mod rewrite;
 mod scalar;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod text;
 mod time;
 mod time_format;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use datafusion::functions_aggregate::{any_value, count, grouping, median, min_max, stddev, variance};
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
@@ -29,7 +31,8 @@ use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use self::extreme::Extreme;
 pub(crate) use self::rewrite::rewrite_call;
 
-static SCALARS: LazyLock<Vec<Arc<ScalarUDF>>> = LazyLock::new(|| {
+/// Names are in lower case. Those with a `$` are reached only through [`rewrite_call`].
+pub(crate) fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
     let families = [
         conditional::FUNCTIONS,
         conversion::FUNCTIONS,
@@ -40,15 +43,6 @@ static SCALARS: LazyLock<Vec<Arc<ScalarUDF>>> = LazyLock::new(|| {
         time::FUNCTIONS,
     ];
     families.into_iter().flatten().flat_map(|function| function.under_each_name()).collect()
-});
-
-fn is_scalar(name: &str) -> bool {
-    SCALARS.iter().any(|function| function.name().eq_ignore_ascii_case(name))
-}
-
-/// Names are in lower case. Those with a `$` are reached only through [`rewrite_call`].
-pub(crate) fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
-    SCALARS.clone()
 }
 
 /// All but SUM and AVG, which belong with arithmetic.

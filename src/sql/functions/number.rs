@@ -1,12 +1,15 @@
 //! Functions on numbers. INT and NUMBER arguments give exact results; any other is read as FLOAT.
 
-use arrow::array::ArrayRef;
+use arrow::array::{Array, ArrayRef, BooleanArray};
+use arrow::compute::nullif;
+use arrow::datatypes::{Decimal128Type, Float64Type};
 
-use super::call::{Call, quoted};
+use super::call::{Call, Numbers, quoted};
 use super::scalar::{FLOAT, Function, Returns, function};
 use super::shape::Shape;
 use crate::error::{Error, Result};
-use crate::sql::convert::{divide_rounding, power_of_ten};
+use crate::sql::convert::{divide_rounding, power_of_ten, precision_and_scale};
+use crate::sql::query::{Arithmetic, Operation};
 use crate::types::ColumnType::{self, Float, Int, Number};
 
 const SAME: Returns = Returns::Depending(|shape| numeric(shape.type_of(0)));
@@ -27,6 +30,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     .rising_with(0),
     function("ABS(number)", SAME, |call| either(call, i128::abs, f64::abs)),
     function("SIGN(number)", Returns::Depending(sign_type), sign).rising_with(0),
+    function("DIV0(dividend, divisor)", Returns::Depending(quotient_type), divide_or_zero),
     function("SQRT(number)", FLOAT, |call| real(call, f64::sqrt, |number| number < 0.0)),
     function("LN(number)", FLOAT, |call| real(call, f64::ln, |number| number <= 0.0)),
     function("EXP(number)", FLOAT, |call| real(call, f64::exp, |_| false)),
@@ -85,11 +89,11 @@ impl Rounding {
             Self::Up => f64::ceil,
             Self::TowardZero => f64::trunc,
         };
-        let factor = 10f64.powi(scale.unsigned_abs().min(308) as i32);
+        let factor = 10f64.powf(scale.unsigned_abs().min(308) as f64);
         match scale {
             ..0 => whole(value / factor) * factor,
             // From here on floats have no fraction, and scaling back would only add error.
-            _ if (value * factor).abs() >= (1u64 << 52) as f64 => value,
+            _ if scale > 308 || (value * factor).abs() >= (1u64 << 52) as f64 => value,
             _ => whole(value * factor) / factor,
         }
     }
@@ -148,6 +152,33 @@ fn sign_type(shape: &Shape) -> Result<ColumnType> {
 
 fn sign(call: &Call) -> Result<ArrayRef> {
     either(call, i128::signum, |number| if number == 0.0 { 0.0 } else { number.signum() })
+}
+
+fn quotient_type(shape: &Shape) -> Result<ColumnType> {
+    let digits =
+        |index: usize| Ok::<_, Error>(precision_and_scale(&numeric(shape.types[index].unwrap_or(Int))?.to_arrow()));
+    Ok(digits(0)?.zip(digits(1)?).map_or(Float, |(dividend, divisor)| {
+        let (precision, scale) = Operation::Divide.precision_and_scale(dividend, divisor);
+        Number { precision: precision.min(38), scale }
+    }))
+}
+
+fn divide_or_zero(call: &Call) -> Result<ArrayRef> {
+    let operand = |index| match call.type_of(index) {
+        _ if call.result == Float => call.argument(index, Float),
+        Int => call.argument(index, Number { precision: 19, scale: 0 }),
+        number => call.argument(index, number),
+    };
+    let (divisors, approximately) = (operand(1)?, call.float(1)?);
+    let zeros = BooleanArray::from_iter((0..divisors.len()).map(|row| approximately.at(row) == 0.0));
+    let division = Arithmetic { operation: Operation::Divide, result: call.result };
+    let quotients = call.spread(division.apply(&operand(0)?, &nullif(&divisors, &zeros)?)?)?;
+    if call.result == Float {
+        let values = Numbers::of::<Float64Type>(&quotients);
+        return call.floats(|row| Ok(if quotients.is_valid(row) { values.at(row) } else { 0.0 }));
+    }
+    let values = Numbers::of::<Decimal128Type>(&quotients);
+    call.exacts(|row| Ok(Some(if quotients.is_valid(row) { values.at(row) } else { 0 })))
 }
 
 fn real(call: &Call, compute: fn(f64) -> f64, undefined: fn(f64) -> bool) -> Result<ArrayRef> {

@@ -1,9 +1,11 @@
-//! Restates calls in the syntax tree, so that DataFusion's planner gives them Snowflake's meaning.
+//! Restates calls in the syntax tree, as calls of functions that exist and with Snowflake's defaults.
+//!
+//! A restated call keeps its clauses, such as DISTINCT and OVER, so the binder still honours or refuses each.
 
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, CastKind, CeilFloorKind, DataType, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArgumentClause, FunctionArgumentList, FunctionArguments, Ident, NullTreatment, ObjectName, TrimWhereField,
-    UnaryOperator, Value, WindowFrame, WindowFrameBound, WindowFrameUnits, WindowType,
+    BinaryOperator, CeilFloorKind, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
+    FunctionArgumentList, FunctionArguments, Ident, NullTreatment, ObjectName, TrimWhereField, UnaryOperator, Value,
+    WindowFrame, WindowFrameBound, WindowFrameUnits, WindowType,
 };
 
 use super::date_part::Part;
@@ -11,10 +13,11 @@ use super::gather::SORTED_LISTAGG;
 use super::number::ANY_SCALE;
 use super::shape::Usage;
 use crate::error::{Error, Result};
+use crate::sql::error::excerpt;
 
 /// The calls that are DataFusion's own functions, or are restated here in terms of others.
-const RESTATED: &[&str] = &[
-    "MOD(dividend, divisor)",
+const USAGES: &[&str] = &[
+    "MOD|DIV0NULL(dividend, divisor)",
     "ZEROIFNULL|NULLIFZERO(number)",
     "MIN|MAX|ANY_VALUE|MEDIAN|STDDEV|STDDEV_SAMP|STDDEV_POP|VARIANCE|VAR_SAMP|VAR_POP(value)",
     "COUNT_IF|BOOLAND_AGG|BOOLOR_AGG(condition)",
@@ -27,8 +30,10 @@ const RESTATED: &[&str] = &[
     "NTH_VALUE(value, n)",
 ];
 
-const NEED_VARIANT: &str = "SPLIT ARRAY_AGG ARRAYAGG PARSE_JSON TRY_PARSE_JSON TO_JSON TO_VARIANT OBJECT_CONSTRUCT \
-    ARRAY_CONSTRUCT ARRAY_SIZE ARRAY_CONTAINS GET_PATH TYPEOF FLATTEN";
+const NEED_VARIANT: &str = "PARSE_JSON TRY_PARSE_JSON TO_JSON TO_VARIANT OBJECT_CONSTRUCT ARRAY_CONSTRUCT ARRAY_SIZE
+    ARRAY_CONTAINS GET_PATH TYPEOF FLATTEN";
+
+const ROUNDING: [&str; 5] = ["ROUND", "FLOOR", "CEIL", "TRUNC", "TRUNCATE"];
 
 /// Restates one expression, if it is a call that needs it. Its children have been restated already.
 pub(crate) fn rewrite_call(expr: &mut Expr) -> Result<()> {
@@ -41,11 +46,11 @@ pub(crate) fn rewrite_call(expr: &mut Expr) -> Result<()> {
         _ => return Ok(()),
     };
     check(&name, function)?;
-    if let Some(restated) = restate_scalar(&name, function)? {
-        *expr = restated;
-    } else if let Some(restated) = restate_aggregate(&name, function)? {
-        *expr = restated;
-    } else if let Some(restated) = restate_window(&name, function)? {
+    check_row_count(&name, function)?;
+    let restated = restate_scalar(&name, function)
+        .or_else(|| restate_aggregate(&name, function))
+        .or_else(|| restate_window(&name, function));
+    if let Some(restated) = restated {
         *expr = restated;
     }
     Ok(())
@@ -77,6 +82,10 @@ fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
     })
 }
 
+fn is_plain(argument: &FunctionArg) -> bool {
+    matches!(argument, FunctionArg::Unnamed(FunctionArgExpr::Expr(_)))
+}
+
 /// Moves out the arguments, which [`check`] has found to be plain expressions.
 fn take_arguments(function: &mut Function) -> Vec<Expr> {
     let FunctionArguments::List(list) = &mut function.args else { return Vec::new() };
@@ -90,7 +99,7 @@ fn argument(function: &mut Function, index: usize) -> Option<&mut Expr> {
     if let FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) = list.args.get_mut(index)? { Some(expr) } else { None }
 }
 
-/// Another function with the same DISTINCT, FILTER and OVER.
+/// Another function with the same clauses.
 fn like(function: &Function, name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
     let mut function = Function { name: ObjectName::from(Ident::new(name)), ..function.clone() };
     if let FunctionArguments::List(list) = &mut function.args {
@@ -138,103 +147,117 @@ fn plain_call(expr: &mut Expr) -> Result<Option<Expr>> {
     }))
 }
 
-/// Refuses what DataFusion would ignore or misread.
+/// Refuses what would be lost in restating a call, and the functions that need VARIANT.
 fn check(name: &str, function: &Function) -> Result<()> {
-    let refuse =
-        |what: &str, remedy: &str| Err(Error::unsupported(format!("{name} does not support {what}; {remedy}")));
-    if NEED_VARIANT.split(' ').any(|known| known == name) {
-        let remedy = match name {
-            "SPLIT" => "use SPLIT_PART",
-            "ARRAY_AGG" | "ARRAYAGG" => "use LISTAGG",
-            _ => "keep such values as text",
-        };
-        return Err(Error::unsupported(format!(
-            "{name} is not supported, as VARIANT, OBJECT and ARRAY are not; {remedy}"
-        )));
-    }
-    let (arguments, distinct, clauses) = match &function.args {
-        FunctionArguments::List(list) => (&list.args[..], list.duplicate_treatment.is_some(), &list.clauses[..]),
-        FunctionArguments::None => (&[][..], false, &[][..]),
-        FunctionArguments::Subquery(_) => return refuse("a bare subquery", "put it in parentheses of its own"),
+    let refuse = |what: &str, remedy: &str| Err(Error::unsupported(format!("{what} is not supported; {remedy}")));
+    let (arguments, clauses) = match &function.args {
+        FunctionArguments::List(list) => (&list.args[..], &list.clauses[..]),
+        _ => (&[][..], &[][..]),
     };
-    let usage = RESTATED.iter().map(|usage| Usage(usage)).find(|usage| usage.names().any(|known| known == name));
-    let scalar = super::is_scalar(name) || matches!(name, "MOD" | "ZEROIFNULL" | "NULLIFZERO");
-    let positional = matches!(name, "LAG" | "LEAD" | "FIRST_VALUE" | "LAST_VALUE" | "NTH_VALUE");
-    let ranking = matches!(name, "ROW_NUMBER" | "RANK" | "DENSE_RANK" | "PERCENT_RANK" | "CUME_DIST" | "NTILE");
-    let is_null_treatment = |clause: &_| matches!(clause, FunctionArgumentClause::IgnoreOrRespectNulls(_));
-    let is_plain = |argument: &_| matches!(argument, FunctionArg::Unnamed(FunctionArgExpr::Expr(_)));
-    if (scalar || usage.is_some()) && !arguments.iter().all(is_plain) {
-        return refuse("* or named arguments", "list the values in order");
-    }
-    let unwanted = [
-        ("a second list of arguments", function.parameters != FunctionArguments::None),
-        ("OVER", scalar && function.over.is_some()),
-        ("DISTINCT", (scalar || positional || ranking) && distinct),
-        ("FILTER", (scalar || positional || ranking) && function.filter.is_some()),
-        ("WITHIN GROUP", name != "LISTAGG" && !function.within_group.is_empty()),
-        ("IGNORE NULLS", !positional && (function.null_treatment.is_some() || clauses.iter().any(is_null_treatment))),
-        ("ORDER BY, or any other clause, among its arguments", !clauses.iter().all(is_null_treatment)),
-    ];
-    if let Some((what, _)) = unwanted.iter().find(|(_, found)| *found) {
-        return refuse(what, if name == "LISTAGG" { "it takes WITHIN GROUP (ORDER BY …)" } else { "remove it" });
-    }
-    match &function.over {
-        None if positional || ranking => Err(Error::invalid(format!("{name} needs a window; add OVER (ORDER BY …)"))),
-        Some(WindowType::WindowSpec(window)) if window.window_name.is_some() => {
-            refuse("a window that extends a named one", "write the whole window after OVER")
+    let usage = USAGES.iter().map(|usage| Usage(usage)).find(|usage| usage.names().any(|known| known == name));
+    match name {
+        "SPLIT" => refuse("SPLIT gives an ARRAY, which", "use SPLIT_PART"),
+        "ARRAY_AGG" => refuse("ARRAY_AGG gives an ARRAY, which", "use LISTAGG"),
+        _ if NEED_VARIANT.split_whitespace().any(|known| known == name) => {
+            refuse(&format!("{name} needs VARIANT, which"), "keep such values as text")
         }
+        "LISTAGG" if !clauses.is_empty() => refuse("a clause among the arguments of LISTAGG", "use WITHIN GROUP"),
+        _ if (usage.is_some() || ROUNDING.contains(&name) || name == "HASH") && !arguments.iter().all(is_plain) => {
+            refuse(&format!("* or a named argument in {name}"), "list the values in order")
+        }
+        "MOD" if has_clauses(function) => refuse("a clause on MOD", "remove it"),
         _ => usage.map_or(Ok(()), |usage| usage.check(name, arguments.len())),
     }
 }
 
-fn is_literal(expr: &Expr) -> bool {
-    match expr {
-        Expr::UnaryOp { op: UnaryOperator::Minus, expr } => matches!(**expr, Expr::Value(_)),
-        _ => matches!(expr, Expr::Value(_)),
+/// DataFusion gives a meaning of its own to NULL, and to a row before the first.
+fn check_row_count(name: &str, function: &mut Function) -> Result<()> {
+    let (index, least, rule) = match name {
+        "LAG" | "LEAD" => (1, i64::MIN, "the offset must be a whole number"),
+        "NTH_VALUE" => (1, 1, "the row must be a whole number from 1"),
+        "NTILE" => (0, 1, "the buckets must be a whole number from 1"),
+        _ => return Ok(()),
+    };
+    match argument(function, index).map(|count| count.to_string()) {
+        Some(count) if !count.starts_with('$') && !count.parse().is_ok_and(|count: i64| count >= least) => {
+            Err(Error::invalid(format!("{name}: {rule}, not {}; write it as a literal", excerpt(&count, 80))))
+        }
+        _ => Ok(()),
     }
 }
 
-fn restate_scalar(name: &str, function: &mut Function) -> Result<Option<Expr>> {
+fn has_clauses(function: &Function) -> bool {
+    let Function { parameters, args, filter, null_treatment, over, within_group, .. } = function;
+    matches!(args, FunctionArguments::List(list) if list.duplicate_treatment.is_some() || !list.clauses.is_empty())
+        || *parameters != FunctionArguments::None
+        || filter.is_some()
+        || null_treatment.is_some()
+        || over.is_some()
+        || !within_group.is_empty()
+}
+
+fn is_literal(expr: &Expr) -> bool {
+    match expr {
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr } => is_literal(expr),
+        _ => matches!(expr, Expr::Value(literal) if matches!(literal.value, Value::Number(..))),
+    }
+}
+
+/// Gives a date part one spelling, so that GROUP BY recognises a call however the part was written.
+fn spell_part(part: &mut Expr) {
+    let written = match part {
+        Expr::Identifier(word) => Some(word.value.clone()),
+        Expr::Value(literal) => literal.clone().into_string(),
+        _ => None,
+    };
+    if let Some(written) = written {
+        *part = text(Part::named(&written).map_or(written.as_str(), |known| known.name()));
+    }
+}
+
+fn restate_scalar(name: &str, function: &mut Function) -> Option<Expr> {
     let part = match name {
         "DATEADD" | "TIMEADD" | "TIMESTAMPADD" | "DATEDIFF" | "TIMEDIFF" | "TIMESTAMPDIFF" | "DATE_TRUNC"
         | "DATE_PART" => argument(function, 0),
         "LAST_DAY" => argument(function, 1),
         _ => None,
     };
-    if let Some(part) = part
-        && let Expr::Identifier(word) = part
-    {
-        *part = text(&word.value);
-    }
-    Ok(Some(match name {
-        "ROUND" | "FLOOR" | "CEIL" | "TRUNC" | "TRUNCATE" => match argument(function, 1) {
-            Some(Expr::Value(part))
-                if name == "TRUNC"
-                    && part.value.clone().into_string().is_some_and(|part| Part::named(&part).is_ok()) =>
+    part.into_iter().for_each(spell_part);
+    let (name, arguments) = match name {
+        _ if ROUNDING.contains(&name) => match argument(function, 1)? {
+            Expr::Value(part)
+                if name == "TRUNC" && part.clone().into_string().is_some_and(|part| Part::named(&part).is_ok()) =>
             {
-                call("DATE_TRUNC", take_arguments(function).into_iter().rev())
+                ("DATE_TRUNC".to_owned(), take_arguments(function).into_iter().rev().collect())
             }
-            Some(scale) if !is_literal(scale) => call(&format!("{name}{ANY_SCALE}"), take_arguments(function)),
-            _ => return Ok(None),
+            scale if is_literal(scale) => return None,
+            _ => (format!("{name}{ANY_SCALE}"), take_arguments(function)),
         },
-        "ZEROIFNULL" => call("IFNULL", take_arguments(function).into_iter().chain([number(0)])),
-        "NULLIFZERO" => call("NULLIF", take_arguments(function).into_iter().chain([number(0)])),
-        "MOD" => {
-            let mut operands =
-                take_arguments(function).into_iter().map(|operand| Box::new(Expr::Nested(Box::new(operand))));
-            let Some((left, right)) = operands.next().zip(operands.next()) else { return Ok(None) };
-            Expr::Nested(Box::new(Expr::BinaryOp { left, op: BinaryOperator::Modulo, right }))
+        "ZEROIFNULL" | "NULLIFZERO" => {
+            let name = if name == "ZEROIFNULL" { "IFNULL" } else { "NULLIF" };
+            (name.to_owned(), take_arguments(function).into_iter().chain([number(0)]).collect())
         }
-        _ => return Ok(None),
-    }))
+        "DIV0NULL" => {
+            let [dividend, divisor] = take_arguments(function).try_into().ok()?;
+            ("DIV0".to_owned(), vec![dividend, call("IFNULL", [divisor, number(0)])])
+        }
+        "MOD" => {
+            let [left, right] = <[Expr; 2]>::try_from(take_arguments(function)).ok()?.map(Box::new);
+            return Some(Expr::BinaryOp { left, op: BinaryOperator::Modulo, right });
+        }
+        _ => return None,
+    };
+    Some(like(function, &name, arguments))
 }
 
-fn restate_aggregate(name: &str, function: &mut Function) -> Result<Option<Expr>> {
+fn restate_aggregate(name: &str, function: &mut Function) -> Option<Expr> {
+    let is_tuple = matches!(&function.args, FunctionArguments::List(list) if list.args.len() > 1 && list.args.iter().all(is_plain));
     let mut through = |aggregate, scalar| {
         let prepared = call(scalar, take_arguments(function));
         like(function, aggregate, [prepared])
     };
-    Ok(Some(match name {
+    Some(match name {
+        "COUNT" if is_tuple => through("COUNT", "COUNT$OF"),
         "MEDIAN" => through("MEDIAN", "MEDIAN$OF"),
         "STDDEV" | "STDDEV_SAMP" => through("STDDEV", "TO_DOUBLE"),
         "STDDEV_POP" | "VAR_POP" => through(name, "TO_DOUBLE"),
@@ -259,8 +282,8 @@ fn restate_aggregate(name: &str, function: &mut Function) -> Result<Option<Expr>
             }
             like(function, SORTED_LISTAGG, arguments)
         }
-        _ => return Ok(None),
-    }))
+        _ => return None,
+    })
 }
 
 fn ignores_nulls(function: &Function) -> bool {
@@ -269,36 +292,26 @@ fn ignores_nulls(function: &Function) -> bool {
         || matches!(&function.args, FunctionArguments::List(list) if list.clauses.contains(&clause))
 }
 
-fn restate_window(name: &str, function: &mut Function) -> Result<Option<Expr>> {
-    match name {
-        // DataFusion counts in UInt64 and Int32.
-        "ROW_NUMBER" | "RANK" | "DENSE_RANK" | "NTILE" | "GROUPING" => Ok(Some(Expr::Cast {
-            kind: CastKind::Cast,
-            expr: Box::new(Expr::Function(function.clone())),
-            data_type: DataType::BigInt(None),
-            array: false,
-            format: None,
-        })),
-        "FIRST_VALUE" | "LAST_VALUE" | "NTH_VALUE" => {
-            let Some(WindowType::WindowSpec(window)) = &mut function.over else {
-                return Err(Error::unsupported(format!("{name} does not support a named window; write it after OVER")));
-            };
+fn restate_window(name: &str, function: &mut Function) -> Option<Expr> {
+    match (name, &mut function.over) {
+        ("FIRST_VALUE" | "LAST_VALUE" | "NTH_VALUE", Some(WindowType::WindowSpec(window))) => {
             window.window_frame.get_or_insert(WindowFrame {
                 units: WindowFrameUnits::Rows,
                 start_bound: WindowFrameBound::Preceding(None),
                 end_bound: Some(WindowFrameBound::Following(None)),
             });
-            Ok(None)
+            None
         }
         // DataFusion takes only a constant default, and would cut it to the value's type.
-        "LAG" | "LEAD" if argument(function, 2).is_some() => {
-            let Ok([value, offset, default]) = <[Expr; 3]>::try_from(take_arguments(function)) else { return Ok(None) };
+        ("LAG" | "LEAD", _) => {
+            argument(function, 2)?;
+            let [value, offset, default] = take_arguments(function).try_into().ok()?;
             let shifted = like(function, name, [value, offset.clone()]);
             if ignores_nulls(function) {
-                return Ok(Some(call("NVL", [shifted, default])));
+                return Some(call("NVL", [shifted, default]));
             }
-            Ok(Some(call("NVL2", [like(function, name, [number(1), offset]), shifted, default])))
+            Some(call("NVL2", [like(function, name, [number(1), offset]), shifted, default]))
         }
-        _ => Ok(None),
+        _ => None,
     }
 }

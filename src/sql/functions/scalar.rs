@@ -235,6 +235,10 @@ impl ScalarUDFImpl for Adapter {
         Ok(simpler.map_or(ExprSimplifyResult::Original(arguments), ExprSimplifyResult::Simplified))
     }
 
+    fn is_strict(&self) -> bool {
+        !self.function.sees_nulls && self.function.volatility == Volatility::Immutable
+    }
+
     fn short_circuits(&self) -> bool {
         self.function.expand.is_some()
     }

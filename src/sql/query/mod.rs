@@ -10,7 +10,7 @@ mod generator;
 mod kernels;
 mod planner;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 
 use std::sync::Arc;
 
@@ -19,7 +19,9 @@ use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
 use datafusion::sql::sqlparser::ast;
 
 pub(crate) use self::batches::Batches;
+pub(super) use self::bind::common_type;
 pub(crate) use self::engine::Engine;
+pub(crate) use self::kernels::{Arithmetic, Cast, Operation};
 pub(crate) use self::planner::Planner;
 use crate::error::Result;
 use crate::types::{Identifier, Name};

@@ -38,6 +38,7 @@ pub(super) use self::ledger::Ledger;
 use self::scope::{Scope, SourceColumn};
 pub(super) use self::subquery::has_subquery;
 use self::typed::Typed;
+pub(crate) use self::typed::common_type;
 use super::Planner;
 use crate::error::{Error, Result};
 use crate::sql::error::excerpt;

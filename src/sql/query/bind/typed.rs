@@ -185,7 +185,7 @@ impl Binder<'_> {
     }
 }
 
-pub(super) fn common_type(left: ColumnType, right: ColumnType) -> Result<ColumnType> {
+pub(crate) fn common_type(left: ColumnType, right: ColumnType) -> Result<ColumnType> {
     let no_common_type =
         || Error::invalid(format!("{left} and {right} cannot be compared or combined; cast one of them"));
     if left == right {

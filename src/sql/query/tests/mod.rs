@@ -64,7 +64,7 @@ impl Environment for Tables {
     }
 }
 
-fn planner(engine: &Engine) -> Planner<'_> {
+pub(crate) fn planner(engine: &Engine) -> Planner<'_> {
     Planner::new(engine, &Tables, NOW_MICROS, Monitor::default())
 }
 
@@ -76,7 +76,7 @@ fn plan(planner: &Planner, sql: &str) -> Result<LogicalPlan> {
 }
 
 /// Values are separated by `|` and rows by `; `.
-fn rows(engine: &Engine, sql: &str) -> Result<String> {
+pub(crate) fn rows(engine: &Engine, sql: &str) -> Result<String> {
     let planner = planner(engine);
     let mut lines = Vec::new();
     for batch in planner.execute(plan(&planner, sql)?)? {
@@ -93,7 +93,7 @@ fn rows(engine: &Engine, sql: &str) -> Result<String> {
 }
 
 #[track_caller]
-fn check_with(cases: &str, answer: impl Fn(&str) -> Result<String>) {
+pub(crate) fn check_with(cases: &str, answer: impl Fn(&str) -> Result<String>) {
     let failure = |line: &str| {
         let (sql, expected) = line.rsplit_once(" => ").unwrap();
         let actual = answer(sql).unwrap_or_else(|error| format!("!{error}"));
