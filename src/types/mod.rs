@@ -1,8 +1,19 @@
 //! Schemas with stable column ids, values and their order, and identifiers.
 
+mod column;
 mod column_type;
+mod conform;
+mod key;
 mod name;
+mod row_id;
+mod value;
 
+pub use column::{Column, ColumnSpec};
+pub(crate) use column::{ColumnDefault, ColumnId, DefaultSpec, arrow_schema, find_column, record_batch};
 pub use column_type::ColumnType;
 pub(crate) use column_type::UTC;
+pub(crate) use conform::conform;
+pub(crate) use key::{Key, KeyRef, Keys, float_key};
 pub(crate) use name::{Identifier, Name, check_identifier, display_name, suggestion};
+pub(crate) use row_id::{MAX_PARTITION_ROWS, PartitionId, RowAddress};
+pub use value::Value;

@@ -9,7 +9,7 @@ const MAX_IDENTIFIER_CHARS: usize = 255;
 /// One part of a name, as the user wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Identifier {
-    /// Already in upper case unless it was quoted.
+    /// From SQL, already in upper case unless it was quoted.
     pub text: String,
     pub quoted: bool,
 }
@@ -23,13 +23,25 @@ impl Identifier {
         Self { text: text.into(), quoted: true }
     }
 
+    /// A one-part name inside a string: folded as SQL would, or exact if it could only have been quoted.
+    pub fn from_text(text: &str) -> Self {
+        split_identifier(text)
+            .filter(|(_, rest)| rest.is_empty())
+            .map_or_else(|| Self::exact(text), |(identifier, _)| identifier)
+    }
+
+    /// A column's name as a program gives it: not folded, but still matching in another case.
+    pub fn lenient(text: impl Into<String>) -> Self {
+        Self { text: text.into(), quoted: false }
+    }
+
     /// The position of the name meant: the exact one or, unquoted, the only one that differs in case alone.
     pub fn find<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
         let exact = names.clone().position(|name| name == self.text);
         if exact.is_some() || self.quoted {
             return exact;
         }
-        let mut similar = names.enumerate().filter(|(_, name)| name.to_uppercase() == self.text);
+        let mut similar = names.enumerate().filter(|(_, name)| name.to_uppercase() == self.text.to_uppercase());
         similar.next().filter(|_| similar.next().is_none()).map(|(position, _)| position)
     }
 }

@@ -1,0 +1,42 @@
+//! Immutable byte strings, known by id: partitions and manifests.
+//!
+//! Versions name only the id, so the bytes can move, from the catalog to a file say, without a new version.
+
+use bytes::Bytes;
+
+use super::SealedBytes;
+use super::sealed::block_checksums;
+use crate::error::Result;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Location {
+    /// In the catalog, so that a small commit needs no file and one sync.
+    Inline(Bytes),
+    /// In a file, alone or packed with others.
+    File { key: String, offset: u64 },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Blob {
+    pub id: u64,
+    pub length: u64,
+    pub checksums: Vec<u8>,
+    pub location: Location,
+}
+
+impl Blob {
+    pub fn describe(id: u64, bytes: &[u8], location: Location) -> Self {
+        Self { id, length: bytes.len() as u64, checksums: block_checksums(id, bytes), location }
+    }
+}
+
+pub(crate) trait BlobSource: Send + Sync {
+    fn open_blob(&self, id: u64) -> Result<SealedBytes>;
+}
+
+pub(crate) trait BlobSink: Send + Sync {
+    fn new_blob_id(&self) -> Result<u64>;
+
+    /// Stores the bytes. They are readable at once, and permanent when the writer commits.
+    fn put_blob(&self, id: u64, extension: &str, bytes: Bytes) -> Result<()>;
+}

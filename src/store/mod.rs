@@ -1,0 +1,19 @@
+//! Bytes and time: durable files, checked reads, leases, the clock and the worker threads.
+//!
+//! Nothing else in the storage engine touches the file system or the clock, so a test controls both from here.
+
+mod blob;
+mod clock;
+mod disk;
+mod lease;
+mod sealed;
+mod workers;
+
+pub(crate) use blob::{Blob, BlobSink, BlobSource, Location};
+pub use clock::Clock;
+pub(crate) use clock::{MICROS_PER_DAY, SystemClock, days_before, format_time};
+pub(crate) use disk::Disk;
+pub use disk::{FaultInjector, FileOperation};
+pub(crate) use lease::{Lease, LeaseId};
+pub(crate) use sealed::SealedBytes;
+pub(crate) use workers::{Pipeline, Workers};
