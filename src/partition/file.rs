@@ -1,0 +1,206 @@
+//! An open partition: its blocks, their statistics, and decoding them.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Field, Schema};
+use bytes::{Buf, Bytes};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
+};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataReader};
+use parquet::file::page_index::column_index::ColumnIndexMetaData;
+use parquet::file::reader::{ChunkReader, Length};
+
+use super::ColumnStats;
+use super::parquet_stats::page_range;
+use super::writer::NAN_COLUMNS_KEY;
+use crate::error::Result;
+use crate::store::SealedBytes;
+use crate::types::{Column, ColumnId, PartitionId};
+
+pub(crate) struct Block {
+    pub row_group: usize,
+    pub positions: Range<u32>,
+}
+
+struct StoredColumn {
+    root: usize,
+    leaves: Range<usize>,
+    has_nans: bool,
+    block_stats: OnceLock<Vec<ColumnStats>>,
+}
+
+pub(crate) struct PartitionFile {
+    pub id: PartitionId,
+    /// In order of position. None crosses a row group.
+    pub blocks: Vec<Block>,
+    block_rows: usize,
+    row_group_starts: Vec<u32>,
+    bytes: SealedBytes,
+    metadata: ArrowReaderMetadata,
+    columns: HashMap<ColumnId, StoredColumn>,
+}
+
+impl PartitionFile {
+    pub fn open(id: PartitionId, bytes: SealedBytes, block_rows: u32) -> Result<Self> {
+        let metadata = read_footer(&bytes).map_err(|cause| bytes.damaged(cause))?;
+        let (mut blocks, mut row_group_starts, mut start) = (Vec::new(), Vec::new(), 0);
+        for (row_group, group) in metadata.metadata().row_groups().iter().enumerate() {
+            let end = start + group.num_rows() as u32;
+            blocks.extend(
+                (start..end)
+                    .step_by(block_rows as usize)
+                    .map(|first| Block { row_group, positions: first..end.min(first + block_rows) }),
+            );
+            row_group_starts.push(start);
+            start = end;
+        }
+        let mut footer_entries = metadata.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let with_nans = footer_entries
+            .find(|entry| entry.key == NAN_COLUMNS_KEY)
+            .and_then(|entry| entry.value.as_deref())
+            .unwrap_or_default();
+        let schema = metadata.parquet_schema();
+        let mut columns = HashMap::new();
+        for leaf in 0..schema.num_columns() {
+            let info = schema.get_column_root(leaf).get_basic_info();
+            if !info.has_id() {
+                return Err(bytes.damaged("a column has no field id"));
+            }
+            let column = columns.entry(ColumnId(info.id() as u32)).or_insert_with(|| StoredColumn {
+                root: schema.get_column_root_idx(leaf),
+                leaves: leaf..leaf,
+                has_nans: with_nans.split(',').any(|listed| listed.parse() == Ok(info.id())),
+                block_stats: OnceLock::new(),
+            });
+            column.leaves.end = leaf + 1;
+        }
+        Ok(Self { id, blocks, block_rows: block_rows as usize, row_group_starts, bytes, metadata, columns })
+    }
+
+    pub fn stores(&self, column: ColumnId) -> bool {
+        self.columns.contains_key(&column)
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        2 * self.metadata.metadata().memory_size()
+    }
+
+    /// The index of the block that holds a position.
+    pub fn block_at(&self, position: u32) -> usize {
+        self.blocks.partition_point(|block| block.positions.end <= position)
+    }
+
+    /// The block's share of the column's stored bytes.
+    pub fn stored_bytes(&self, column: ColumnId, block: usize) -> u64 {
+        let block = &self.blocks[block];
+        let group = self.metadata.metadata().row_group(block.row_group);
+        let leaves = self.columns.get(&column).map_or(0..0, |stored| stored.leaves.clone());
+        let whole: i64 = leaves.map(|leaf| group.column(leaf).compressed_size()).sum();
+        (whole as u64 * block.positions.len() as u64).div_ceil(group.num_rows() as u64)
+    }
+
+    /// Bounds for each of the blocks, from the page index. The counts tell only whether they are zero.
+    pub fn block_stats(&self, column: &Column, blocks: Range<usize>) -> Vec<ColumnStats> {
+        let Some(stored) = self.columns.get(&column.id) else {
+            return self.blocks[blocks]
+                .iter()
+                .map(|block| ColumnStats::absent(column, self.id, block.positions.clone()))
+                .collect();
+        };
+        let of_block =
+            |block| self.stats_of_pages(column.id, stored, block).unwrap_or_else(|| ColumnStats::unknown(column.id));
+        stored.block_stats.get_or_init(|| self.blocks.iter().map(of_block).collect())[blocks].to_vec()
+    }
+
+    fn stats_of_pages(&self, column: ColumnId, stored: &StoredColumn, block: &Block) -> Option<ColumnStats> {
+        let metadata = self.metadata.metadata();
+        let index = metadata.column_index()?.get(block.row_group)?.get(stored.leaves.start)?;
+        let pages = metadata.offset_index()?.get(block.row_group)?.get(stored.leaves.start)?.page_locations();
+        if stored.has_nans || stored.leaves.len() > 1 || matches!(index, ColumnIndexMetaData::NONE) {
+            return None;
+        }
+        let rows = self.rows_in_group(block);
+        let first = pages.partition_point(|page| page.first_row_index as usize <= rows.start).checked_sub(1)?;
+        let end = pages.partition_point(|page| (page.first_row_index as usize) < rows.end);
+        let of_page = |page| ColumnStats {
+            range: page_range(index, page),
+            nulls: index.null_count(page).unwrap_or(1) as u64,
+            values: u64::from(!index.is_null_page(page)),
+            ..ColumnStats::empty(column)
+        };
+        (first..end).map(of_page).reduce(ColumnStats::merge)
+    }
+
+    fn rows_in_group(&self, block: &Block) -> Range<usize> {
+        let start = self.row_group_starts[block.row_group];
+        (block.positions.start - start) as usize..(block.positions.end - start) as usize
+    }
+
+    /// Decodes a stored column for ascending blocks of one row group, reading only their pages.
+    pub(super) fn decode(&self, column: ColumnId, blocks: &[usize]) -> Result<Vec<ArrayRef>> {
+        let (Some(stored), Some(first)) = (self.columns.get(&column), blocks.first()) else { return Ok(Vec::new()) };
+        let row_group = self.blocks[*first].row_group;
+        let group_rows = self.metadata.metadata().row_group(row_group).num_rows() as usize;
+        let ranges = blocks.iter().map(|block| self.rows_in_group(&self.blocks[*block]));
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), self.metadata.clone())
+            .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [stored.root]))
+            .with_row_groups(vec![row_group])
+            .with_row_selection(RowSelection::from_consecutive_ranges(ranges, group_rows))
+            .with_row_selection_policy(RowSelectionPolicy::Selectors)
+            .with_batch_size(self.block_rows)
+            .build()
+            .map_err(|cause| self.bytes.damaged(cause))?;
+        let arrays: Vec<ArrayRef> = reader
+            .map(|batch| batch.map(|batch| batch.column(0).clone()))
+            .collect::<Result<_, _>>()
+            .map_err(|cause| self.bytes.damaged(cause))?;
+        if !arrays.iter().map(|array| array.len()).eq(blocks.iter().map(|block| self.blocks[*block].positions.len())) {
+            return Err(self.bytes.damaged("its pages do not hold the rows that its footer lists"));
+        }
+        Ok(arrays)
+    }
+}
+
+fn read_footer(bytes: &SealedBytes) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let metadata =
+        ParquetMetaDataReader::new().with_page_index_policy(PageIndexPolicy::Optional).parse_and_finish(bytes)?;
+    let stored = parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None)?;
+    // Short decimals are stored as integers; widening them to 128 bits only to narrow them again is wasted work.
+    let as_stored = |field: &Arc<Field>| match *field.data_type() {
+        DataType::Decimal128(precision @ 2..=9, scale) => {
+            Field::clone(field).with_data_type(DataType::Decimal32(precision, scale))
+        }
+        DataType::Decimal128(precision @ ..=18, scale) => {
+            Field::clone(field).with_data_type(DataType::Decimal64(precision, scale))
+        }
+        _ => Field::clone(field),
+    };
+    let schema = Schema::new(stored.fields().iter().map(as_stored).collect::<Vec<_>>());
+    ArrowReaderMetadata::try_new(Arc::new(metadata), ArrowReaderOptions::new().with_schema(Arc::new(schema)))
+}
+
+impl Length for SealedBytes {
+    fn len(&self) -> u64 {
+        SealedBytes::len(self) as u64
+    }
+}
+
+impl ChunkReader for SealedBytes {
+    type T = bytes::buf::Reader<Bytes>;
+
+    /// With a page index, Parquet calls this only for the last few bytes.
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
+        Ok(self.get_bytes(start, SealedBytes::len(self).saturating_sub(start as usize))?.reader())
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        self.read(start as usize..(start as usize).saturating_add(length))
+            .map_err(|error| ParquetError::External(Box::new(error)))
+    }
+}
