@@ -1,0 +1,114 @@
+//! The one commit, and the record of commits: which version a time or a statement means.
+
+use std::ops::Deref;
+
+use rusqlite::params;
+
+use super::{Catalog, Durability, Reader, Writer};
+use crate::error::{Error, Result};
+use crate::store::LeaseId;
+use crate::version::{ObjectId, Stamp, StatementId, Version};
+
+/// A new version being written. All of it becomes visible and durable at once, or none.
+pub(crate) struct Commit<'a> {
+    writer: &'a Writer<'a>,
+    pub stamp: Stamp,
+}
+
+impl<'a> Deref for Commit<'a> {
+    type Target = Writer<'a>;
+
+    fn deref(&self) -> &Writer<'a> {
+        self.writer
+    }
+}
+
+pub(super) fn begin<'a>(writer: &'a Writer<'a>, now_micros: i64, token: LeaseId) -> Result<Commit<'a>> {
+    let head = writer.head()?;
+    let stamp = Stamp { version: Version(head.version.0 + 1), micros: now_micros.max(head.micros + 1) };
+    writer.execute("UPDATE counter SET version = ?, committed_at = ?", params![stamp.version, stamp.micros])?;
+    writer.execute("INSERT INTO commits VALUES (?, ?, ?)", params![stamp.micros, stamp.version, token])?;
+    Ok(Commit { writer, stamp })
+}
+
+impl Catalog {
+    /// Writes the next version. Every file that it names must have been synced.
+    pub fn commit(&self, write: impl FnOnce(&Commit<'_>) -> Result<()>) -> Result<Stamp> {
+        let token = LeaseId::random();
+        let mut attempted = None;
+        let outcome = self.write(Durability::Synced, |writer| {
+            let commit = begin(writer, self.clock.now_micros(), token)?;
+            write(&commit)?;
+            attempted = Some(commit.stamp);
+            Ok(commit.stamp)
+        });
+        let (Err(error), Some(stamp)) = (&outcome, attempted) else { return outcome };
+        // The failure may have come after the commit took effect.
+        let sql = "SELECT EXISTS (SELECT 1 FROM commits WHERE committed_at = ? AND token = ?)";
+        match self.read(|reader| reader.value(sql, params![stamp.micros, token])) {
+            Ok(true) => Ok(stamp),
+            Ok(false) => outcome,
+            Err(_) => {
+                Err(error.clone().within("the commit may or may not have taken effect; look before running it again"))
+            }
+        }
+    }
+}
+
+impl Commit<'_> {
+    pub fn record_statement(&self, statement: StatementId) -> Result<()> {
+        self.execute("INSERT OR REPLACE INTO statements VALUES (?, ?)", params![statement.0, self.stamp.version])
+            .map(drop)
+    }
+}
+
+impl Reader {
+    pub fn head(&self) -> Result<Stamp> {
+        let stamp = self.optional("SELECT version, committed_at FROM counter", [], |row| {
+            Ok(Stamp { version: row.get(0)?, micros: row.get(1)? })
+        })?;
+        stamp.ok_or_else(|| Error::corrupt("the catalog", "its version counter is missing"))
+    }
+
+    /// The latest version committed at or before a time, if it is still on record.
+    pub fn version_at(&self, micros: i64) -> Result<Option<Version>> {
+        self.optional(
+            "SELECT version FROM commits WHERE committed_at <= ? ORDER BY committed_at DESC LIMIT 1",
+            [micros],
+            |row| row.get(0),
+        )
+    }
+
+    /// The version that a statement's writes are part of. `None` for one that committed nothing.
+    pub fn version_written_by(&self, statement: StatementId) -> Result<Option<Version>> {
+        self.optional("SELECT version FROM statements WHERE id = ?", [statement.0], |row| row.get(0))
+    }
+
+    /// The earliest version whose commits, statements and objects are all still on record.
+    pub fn history_from(&self) -> Result<Version> {
+        self.value("SELECT history_from FROM counter", [])
+    }
+}
+
+impl Writer<'_> {
+    pub fn advance_history_from(&self, version: Version) -> Result<()> {
+        self.execute("UPDATE counter SET history_from = max(history_from, ?)", [version]).map(drop)
+    }
+
+    /// Ends objects for good, in a version of their own if there are any.
+    pub fn purge(&self, objects: &[ObjectId], now_micros: i64) -> Result<()> {
+        if objects.is_empty() {
+            return Ok(());
+        }
+        let commit = begin(self, now_micros, LeaseId::random())?;
+        objects.iter().try_for_each(|object| commit.erase(*object))
+    }
+
+    /// Forgets the commits, statements and states of objects that ended before `version`.
+    pub fn forget_history_before(&self, version: Version) -> Result<()> {
+        self.execute("DELETE FROM commits WHERE version < ?", [version])?;
+        self.execute("DELETE FROM statements WHERE version < ?", [version])?;
+        self.execute("DELETE FROM objects WHERE valid_to <= ?", [version])?;
+        self.execute("DELETE FROM next_values WHERE object NOT IN (SELECT id FROM objects)", []).map(drop)
+    }
+}

@@ -1,0 +1,92 @@
+//! Recognises a database's directory, or makes one, and refuses anything else untouched.
+
+use super::connections::{CATALOG_FILE, Connections};
+use super::{Definition, Durability, Object, Reader, Writer, commit};
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::{Disk, LeaseId};
+use crate::version::ObjectId;
+
+/// "firn", in the SQLite header.
+const APPLICATION_ID: i64 = 0x6669_726e;
+const FORMAT_VERSION: i64 = 1;
+
+pub(super) const FIRST_DATABASE: &str = "MAIN";
+pub(super) const FIRST_SCHEMA: &str = "PUBLIC";
+
+/// Returns the connections and the database's identity.
+pub(super) fn open_or_create(disk: &Disk, now_micros: i64) -> Result<(Connections, i64)> {
+    let root = disk.path("");
+    let foreign = |found: &str| {
+        Error::invalid(format!(
+            "{} is not a firndb database: {found}; name a database, or an empty or new directory",
+            root.display()
+        ))
+    };
+    let names = match disk.list("") {
+        Err(error) if error.kind() == ErrorKind::NotFound => disk.create_directory("").map(|()| Vec::new())?,
+        Err(_) if root.is_file() => return Err(foreign("it is a file")),
+        names => names?,
+    };
+    let has_catalog = names.iter().any(|name| name == CATALOG_FILE);
+    let mut others = names
+        .iter()
+        .filter(|name| !name.starts_with(CATALOG_FILE) && !["lost+found", ".DS_Store"].contains(&name.as_str()));
+    let other = others.next();
+    if let Some(name) = other.filter(|_| !has_catalog) {
+        return Err(foreign(&format!("it holds {name} and no {CATALOG_FILE}")));
+    }
+    let connections = Connections::new(disk);
+    let open = || {
+        if connections.read(is_blank)? {
+            // The catalog is made first, so anything beside a blank one means that it has been lost.
+            if other.is_some() {
+                return Err(Error::corrupt(format_args!("the catalog {CATALOG_FILE}"), "it is empty"));
+            }
+            connections.prepare_new_file()?;
+            connections.write(Durability::Synced, |writer| {
+                if is_blank(writer)? { create(writer, now_micros) } else { Ok(()) }
+            })?;
+            disk.sync_directory("")?;
+        }
+        connections.read(identity)
+    };
+    let identity = open().map_err(|error| error.within(root.display()))?;
+    Ok((connections, identity))
+}
+
+fn is_blank(reader: &Reader) -> Result<bool> {
+    reader.value("SELECT NOT EXISTS (SELECT 1 FROM sqlite_schema)", [])
+}
+
+fn identity(reader: &Reader) -> Result<i64> {
+    if reader.value::<i64>("PRAGMA application_id", [])? != APPLICATION_ID {
+        return Err(Error::invalid(format!(
+            "{CATALOG_FILE} belongs to another program; name a firndb database, or an empty or new directory"
+        )));
+    }
+    let version: i64 = reader.value("PRAGMA user_version", [])?;
+    let needed = match version {
+        FORMAT_VERSION => reader
+            .optional("SELECT name FROM features", [], |row| row.get::<_, String>(0))?
+            .map(|name| format!("the feature {name}")),
+        _ => Some(format!("format version {version}")),
+    };
+    match needed {
+        Some(needed) => Err(Error::unsupported(format!(
+            "the database uses {needed}, which this release does not know; upgrade firndb"
+        ))),
+        None => reader.value("SELECT identity FROM counter", []),
+    }
+}
+
+fn create(writer: &Writer<'_>, now_micros: i64) -> Result<()> {
+    writer.execute_script(&format!(
+        "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
+    ))?;
+    writer.execute_script(include_str!("schema.sql"))?;
+    writer.execute("INSERT INTO counter VALUES (?, 0, 0, 3, 0)", [LeaseId::random()])?;
+    let commit = commit::begin(writer, now_micros, LeaseId::random())?;
+    let (database, schema) = (ObjectId(1), ObjectId(2));
+    commit.create(Object::new(database, ObjectId::ROOT, FIRST_DATABASE, Definition::Database))?;
+    commit.create(Object::new(schema, database, FIRST_SCHEMA, Definition::Schema))
+}

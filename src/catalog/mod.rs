@@ -1,0 +1,108 @@
+//! The catalog: names, logs, locations of bytes, locks and pins, and the one atomic commit.
+//!
+//! All SQL text lives in this folder. The rest of the engine sees [`Reader`], [`Writer`] and [`Commit`].
+
+mod blobs;
+mod commit;
+mod connections;
+mod counters;
+mod directory;
+mod format;
+mod lineage;
+mod locks;
+mod logs;
+mod object;
+mod objects;
+mod pins;
+mod record;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub(crate) use blobs::{DATA_DIRECTORY, Staging, writer_of};
+pub(crate) use commit::Commit;
+use connections::Connections;
+pub(crate) use connections::{Durability, Reader, Writer};
+pub(crate) use directory::{Directory, Scope};
+pub(crate) use lineage::Lineage;
+pub(crate) use locks::{HeldLock, Patience};
+pub(crate) use logs::Horizon;
+pub use object::ObjectKind;
+pub(crate) use object::{
+    Check, Definition, Dropped, KeyConstraint, Lifetime, Object, Publication, Reference, SequenceDefinition,
+    StreamDefinition, TableDefinition, ViewDefinition,
+};
+pub(crate) use pins::Pin;
+
+use crate::error::Result;
+use crate::store::{Clock, Disk, Lease};
+use crate::version::{Stamp, StatementId};
+
+pub(crate) struct Catalog {
+    pub disk: Disk,
+    pub clock: Arc<dyn Clock>,
+    /// Random, and fixed when the database is created.
+    pub identity: i64,
+    connections: Connections,
+    pins: Arc<pins::Pins>,
+    states: logs::States,
+    uncommitted_blobs: blobs::Uncommitted,
+    reserved_ids: Mutex<(Range<u64>, u64)>,
+}
+
+impl Catalog {
+    /// Opens the database in a directory, creating it if the directory is missing or empty.
+    pub fn open(disk: Disk, clock: Arc<dyn Clock>) -> Result<Self> {
+        let (connections, identity) = format::open_or_create(&disk, clock.now_micros())?;
+        disk.create_directory(DATA_DIRECTORY)?;
+        disk.create_directory(Lease::DIRECTORY)?;
+        Ok(Self {
+            pins: Arc::new(pins::Pins::new(Lease::acquire(&disk)?)),
+            disk,
+            clock,
+            identity,
+            connections,
+            states: logs::States::default(),
+            uncommitted_blobs: blobs::Uncommitted::default(),
+            reserved_ids: Mutex::new((0..0, 16)),
+        })
+    }
+
+    /// Runs `read` on one consistent view of the catalog, without waiting for writers.
+    pub fn read<T>(&self, read: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
+        self.connections.read(read)
+    }
+
+    /// Runs `write` atomically, outside the history of versions. It must do no other I/O.
+    pub fn write<T>(&self, durability: Durability, write: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
+        self.connections.write(durability, write)
+    }
+
+    pub fn shrink(&self) -> Result<()> {
+        self.connections.shrink()
+    }
+
+    /// An id for a partition, manifest or object, never given before.
+    pub fn new_id(&self) -> Result<u64> {
+        const MAX_BLOCK: u64 = 1024;
+        let (reserved, block) = &mut *self.reserved_ids.lock();
+        if reserved.is_empty() {
+            // No sync: a commit that uses these ids comes later in the log, and its sync covers this too.
+            *reserved = self.write(Durability::Deferred, |writer| writer.reserve_ids(*block))?;
+            *block = MAX_BLOCK.min(*block * 2);
+        }
+        reserved.start += 1;
+        Ok(reserved.start - 1)
+    }
+
+    pub fn new_statement_id(&self, head: Stamp) -> StatementId {
+        StatementId::new(head.version, self.identity)
+    }
+
+    /// The present, which is never before the latest commit.
+    pub fn now(&self, head: Stamp) -> i64 {
+        self.clock.now_micros().max(head.micros)
+    }
+}

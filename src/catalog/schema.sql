@@ -1,0 +1,71 @@
+-- What a release must know to open this database, beyond the format version.
+CREATE TABLE features (name TEXT PRIMARY KEY) STRICT;
+
+-- One row. Commits, statements and objects' pasts are complete from the version history_from.
+CREATE TABLE counter (
+    identity INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    committed_at INTEGER NOT NULL,
+    next_id INTEGER NOT NULL,
+    history_from INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE commits (
+    committed_at INTEGER PRIMARY KEY,
+    version INTEGER NOT NULL,
+    token INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE statements (id BLOB PRIMARY KEY, version INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
+-- A row holds from version valid_from until just before valid_to.
+CREATE TABLE objects (
+    id INTEGER NOT NULL,
+    valid_from INTEGER NOT NULL,
+    valid_to INTEGER NOT NULL,
+    parent INTEGER NOT NULL,
+    dropped INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    body BLOB NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX objects_by_id ON objects (id, valid_to);
+CREATE INDEX objects_by_name ON objects (parent, dropped, name, valid_to);
+
+-- Queries reach back to readable_from; streams and recovery, to kept_from.
+CREATE TABLE logs (id INTEGER PRIMARY KEY, readable_from INTEGER NOT NULL, kept_from INTEGER NOT NULL) STRICT;
+
+CREATE TABLE entries (
+    id INTEGER PRIMARY KEY,
+    log INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    committed_at INTEGER NOT NULL,
+    kind INTEGER NOT NULL,
+    body BLOB NOT NULL
+) STRICT;
+CREATE INDEX entries_by_log ON entries (log, version, id);
+
+-- The bytes of partitions and manifests: inline, or at an offset in a file.
+CREATE TABLE blobs (
+    id INTEGER PRIMARY KEY,
+    length INTEGER NOT NULL,
+    file TEXT,
+    file_offset INTEGER NOT NULL,
+    checksums BLOB NOT NULL,
+    inline BLOB
+) STRICT;
+
+-- The next value of a sequence (column 0) or an identity column. Outside history: it never goes back.
+CREATE TABLE next_values (
+    object INTEGER NOT NULL,
+    column_id INTEGER NOT NULL,
+    value INTEGER,
+    PRIMARY KEY (object, column_id)
+) STRICT, WITHOUT ROWID;
+
+-- The queue for each object's lock. The lowest ticket holds it.
+CREATE TABLE locks (
+    ticket INTEGER PRIMARY KEY,
+    object INTEGER NOT NULL,
+    lease INTEGER NOT NULL,
+    for_upkeep INTEGER NOT NULL
+) STRICT;

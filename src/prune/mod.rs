@@ -1,0 +1,18 @@
+//! Decides which rows a filter keeps, and which zones can be skipped or kept whole from statistics alone.
+//!
+//! Keeping a zone needlessly costs time; skipping one wrongly loses rows. So whenever the statistics are
+//! missing or inconclusive, the zone is kept. A zone is a manifest, a partition or a block.
+
+mod filter;
+mod key_set;
+mod partitions;
+mod predicate;
+mod rows;
+mod verdict;
+
+pub(crate) use filter::{Filter, Test};
+pub(crate) use key_set::KeySet;
+pub(crate) use partitions::{Candidate, select_partitions};
+pub(crate) use predicate::Comparison;
+pub use predicate::{ColumnRef, Predicate, col};
+pub(crate) use verdict::Verdict;

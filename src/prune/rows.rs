@@ -1,0 +1,126 @@
+//! Tests rows, on chunks as they are cached.
+
+use std::sync::Arc;
+
+use arrow::buffer::BooleanBuffer;
+
+use super::{Filter, KeySet, Test};
+use crate::error::Result;
+use crate::partition::{Chunk, Narrow, with_offsets};
+use crate::types::{Column, Key, KeyRef, Keys};
+
+/// Up to this spread of values, a set of keys is looked up in a table with an entry for each offset.
+const MAX_LOOKUP_TABLE: u64 = 1 << 18;
+
+type Chunks<'a> = dyn Fn(&Column, &[usize]) -> Result<Vec<Arc<Chunk>>> + 'a;
+
+impl Filter {
+    /// Clears the rows that fail from each block's mask. A column is fetched only for blocks that have rows left.
+    pub fn retain(&self, blocks: &[usize], masks: &mut [BooleanBuffer], chunks: &Chunks<'_>) -> Result<()> {
+        match self {
+            Self::And(all) => all.iter().try_for_each(|filter| filter.retain(blocks, masks, chunks)),
+            Self::Or(any) => {
+                let mut undecided = masks.to_vec();
+                for filter in any {
+                    let mut passed = undecided.clone();
+                    filter.retain(blocks, &mut passed, chunks)?;
+                    undecided.iter_mut().zip(&passed).for_each(|(undecided, passed)| *undecided = &*undecided ^ passed);
+                }
+                masks.iter_mut().zip(&undecided).for_each(|(mask, failed)| *mask = &*mask ^ failed);
+                Ok(())
+            }
+            Self::Test(column, test) => {
+                let (open_blocks, open_masks): (Vec<usize>, Vec<_>) =
+                    blocks.iter().zip(masks).filter(|(_, mask)| mask.count_set_bits() > 0).unzip();
+                for (mask, chunk) in open_masks.into_iter().zip(chunks(column, &open_blocks)?) {
+                    *mask = &*mask & &test.passing(&chunk, mask.len());
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Test {
+    fn passing(&self, chunk: &Chunk, rows: usize) -> BooleanBuffer {
+        let valid = chunk.nulls().map(|nulls| nulls.inner());
+        let passing = match (self, chunk) {
+            (Self::IsNull, _) => return valid.map_or_else(|| BooleanBuffer::new_unset(rows), |valid| !valid),
+            (Self::Range { from: None, until: None }, _) => BooleanBuffer::new_set(rows),
+            (Self::Range { from, until }, Chunk::Narrow(narrow)) => {
+                let int =
+                    |key: &Option<Key>, otherwise| if let Some(Key::Int(value)) = key { *value } else { otherwise };
+                narrow_between(narrow, rows, int(from, i128::MIN), int(until, i128::MAX).saturating_sub(1))
+            }
+            (Self::Range { from, until }, Chunk::Arrow(array)) => {
+                let (from, until) = (from.as_ref().map(Key::as_ref), until.as_ref().map(Key::as_ref));
+                test_keys(array, |key| from.is_none_or(|from| key >= from) && until.is_none_or(|until| key < until))
+            }
+            (Self::In(keys), _) => members(chunk, keys, rows),
+            (Self::NotIn(keys), _) => !&members(chunk, keys, rows),
+        };
+        valid.map_or(passing.clone(), |valid| valid & &passing)
+    }
+}
+
+/// A column without keys is never bound to a test of values.
+fn test_keys(array: &arrow::array::ArrayRef, holds: impl Fn(KeyRef<'_>) -> bool) -> BooleanBuffer {
+    Keys::of(array).map_or_else(|| BooleanBuffer::new_unset(array.len()), |keys| keys.test(holds))
+}
+
+fn members(chunk: &Chunk, keys: &KeySet, rows: usize) -> BooleanBuffer {
+    let narrow = match chunk {
+        Chunk::Narrow(narrow) => narrow,
+        Chunk::Arrow(array) => return test_keys(array, |key| keys.contains(key)),
+    };
+    let (min, spread) = (i128::from(narrow.min), narrow.max.abs_diff(narrow.min));
+    match keys.between(KeyRef::Int(min), KeyRef::Int(narrow.max.into())) {
+        [] => BooleanBuffer::new_unset(rows),
+        [Key::Int(only)] => narrow_between(narrow, rows, *only, *only),
+        nearby if spread < MAX_LOOKUP_TABLE => {
+            let mut listed = vec![false; spread as usize + 1];
+            for key in nearby {
+                if let Key::Int(value) = key {
+                    listed[(value - min) as usize] = true;
+                }
+            }
+            with_offsets!(narrow, |offsets| pack(offsets, |offset| listed
+                .get(offset as usize)
+                .is_some_and(|listed| *listed)))
+        }
+        _ => with_offsets!(narrow, |offsets| pack(offsets, |offset| keys
+            .contains(KeyRef::Int(min + i128::from(offset))))),
+    }
+}
+
+/// The rows from `low` to `high`, both included.
+fn narrow_between(narrow: &Narrow, rows: usize, low: i128, high: i128) -> BooleanBuffer {
+    let (min, max) = (i128::from(narrow.min), i128::from(narrow.max));
+    let (low, high) = (low.max(min), high.min(max));
+    if low > high {
+        return BooleanBuffer::new_unset(rows);
+    }
+    if (low, high) == (min, max) {
+        return BooleanBuffer::new_set(rows);
+    }
+    // Wrapping turns offsets below the range into large ones, so one comparison checks both ends.
+    with_offsets!(narrow, |offsets| {
+        let (first, width) = ((low - min) as _, (high - low) as _);
+        pack(offsets, |offset| offset.wrapping_sub(first) <= width)
+    })
+}
+
+/// Tests into bytes and then gathers them into bits, both of which the compiler turns into vector instructions.
+fn pack<T: Copy>(values: &[T], holds: impl Fn(T) -> bool) -> BooleanBuffer {
+    const GATHER_LOW_BITS: u64 = 0x0102_0408_1020_4080;
+    let mut flags: Vec<u8> = Vec::with_capacity(values.len() + 7);
+    flags.extend(values.iter().map(|value| u8::from(holds(*value))));
+    flags.resize(values.len().next_multiple_of(8), 0);
+    let bits: Vec<u8> = flags
+        .as_chunks()
+        .0
+        .iter()
+        .map(|eight| (u64::from_le_bytes(*eight).wrapping_mul(GATHER_LOW_BITS) >> 56) as u8)
+        .collect();
+    BooleanBuffer::new(bits.into(), 0, values.len())
+}
