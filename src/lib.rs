@@ -1,14 +1,69 @@
 //! Snowflake's table engine as an embedded library.
+//!
+//! A table is a log of edits over immutable Parquet micro-partitions, whose statistics let a scan skip most of
+//! them. Time travel, clones, branches and streams are only pointers into that log.
+//!
+//! ```
+//! use firndb::arrow::array::record_batch;
+//! use firndb::{At, Database, Merge, StreamSpec, TableSpec, col};
+//! # use firndb::arrow::datatypes as arrow_schema;
+//! # let directory = tempfile::tempdir()?;
+//!
+//! let db = Database::open(directory.path())?;
+//! let rows = record_batch!(("id", Int64, [1, 2]), ("price", Int64, [10, 20]))?;
+//! let prices = db.create_table("prices", &TableSpec::from_arrow(&rows.schema())?)?;
+//! prices.append([rows])?;
+//! let loaded = prices.version()?;
+//! let stream = prices.create_stream("price_changes", &StreamSpec::default())?;
+//!
+//! prices.merge([record_batch!(("id", Int64, [2, 3]), ("price", Int64, [25, 30]))], &Merge::upsert(["id"]))?;
+//!
+//! assert_eq!(prices.snapshot()?.scan().filter(col("price").gt(20)).count()?, 2);
+//! assert_eq!(prices.at(loaded)?.row_count(), 2);
+//! assert_eq!(prices.clone_as("sandbox", At::Now)?.snapshot()?.row_count(), 3);
+//! assert_eq!(stream.peek()?.scan().count()?, 3); // Row 2 before and after, and row 3.
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Start at [`Database`]. With the `sql` feature, `Session` runs SQL on the same tables.
 
+#![deny(unsafe_code)]
+#![warn(missing_docs)]
+
+mod catalog;
 mod error;
 mod monitor;
+mod partition;
+mod prune;
+mod service;
 #[cfg(feature = "sql")]
 mod sql;
+mod store;
+mod table;
 mod types;
+mod version;
 
 pub use arrow;
+pub use catalog::ObjectKind;
 pub use error::{Error, ErrorKind, Result};
 pub use monitor::{Monitor, Stats};
+pub use prune::{ColumnRef, Predicate, col};
+pub use service::{StorageMetrics, VacuumReport};
 #[cfg(feature = "sql")]
 pub use sql::{ScriptStatement, StatementSplitter};
-pub use types::ColumnType;
+pub use store::{Clock, FaultInjector, FileOperation};
+pub use table::{
+    At, Batches, ChangeKind, Changes, Database, IntoBatch, Merge, ObjectInfo, Options, Outcome, Publish, RefInfo, Scan,
+    Snapshot, Stream, StreamSpec, Table, TableSpec, Transaction, VersionInfo,
+};
+pub use types::{Column, ColumnSpec, ColumnType, Value};
+pub use version::Version;
+
+fn compile_expression(
+    sql: &str,
+    _: &[Column],
+    _: ColumnType,
+    _: &table::ExpressionContext,
+) -> Result<table::RowExpression> {
+    Err(Error::unsupported(format!("the constraint or default `{sql}` is SQL; build firndb with the `sql` feature")))
+}

@@ -1,0 +1,188 @@
+//! What all connections to one open database share, and the options that shape it.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use arrow::array::{ArrayRef, RecordBatch};
+
+use crate::catalog::Catalog;
+use crate::error::Result;
+use crate::partition::{Layout, PartitionCache};
+use crate::store::{Clock, Disk, FaultInjector, SystemClock, Workers};
+use crate::types::{Column, ColumnType};
+use crate::version::Manifests;
+
+/// How to open a database. The defaults suit most uses.
+#[derive(Clone)]
+pub struct Options {
+    memory_limit: Option<u64>,
+    threads: Option<usize>,
+    pub(super) lock_timeout: Duration,
+    clock: Arc<dyn Clock>,
+    faults: Option<Arc<dyn FaultInjector>>,
+    thresholds: Thresholds,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            memory_limit: None,
+            threads: None,
+            lock_timeout: Duration::from_secs(12 * 60 * 60),
+            clock: Arc::new(SystemClock),
+            faults: None,
+            thresholds: Thresholds::STANDARD,
+        }
+    }
+}
+
+impl Options {
+    /// Bounds caches, sorts and merges together. The default is half of the machine's memory.
+    #[must_use]
+    pub fn memory_limit(self, bytes: u64) -> Self {
+        Self { memory_limit: Some(bytes), ..self }
+    }
+
+    /// How many threads encode and decode. The default is one for each core.
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// How long a writer waits for a lock before it fails. The default is twelve hours.
+    #[must_use]
+    pub fn lock_timeout(self, lock_timeout: Duration) -> Self {
+        Self { lock_timeout, ..self }
+    }
+
+    /// Replaces the system's clock.
+    #[must_use]
+    pub fn clock(self, clock: Arc<dyn Clock>) -> Self {
+        Self { clock, ..self }
+    }
+
+    /// Shows every file operation to `faults` first.
+    #[must_use]
+    pub fn fault_injector(self, faults: Arc<dyn FaultInjector>) -> Self {
+        Self { faults: Some(faults), ..self }
+    }
+
+    /// For tests: makes pages, row groups, manifests and the intervals between checkpoints so small that a few
+    /// rows reach every path of the engine. Answers stay the same, and everything is slower.
+    #[must_use]
+    pub fn tiny_thresholds(self) -> Self {
+        Self { thresholds: Thresholds::TINY, ..self }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Thresholds {
+    pub layout: Layout,
+    /// A partition or manifest of up to this many bytes is stored in the catalog.
+    pub inline_bytes: usize,
+    pub entries_per_checkpoint: u32,
+    /// Fewer partitions than this are not worth a manifest.
+    pub min_partitions_to_list: usize,
+    pub partitions_per_manifest: usize,
+    /// Partitions of fewer rows than one of these are folded with others of their size.
+    pub small_rows: [u32; 2],
+    pub min_partitions_to_fold: usize,
+}
+
+impl Thresholds {
+    const STANDARD: Self = Self {
+        layout: Layout::STANDARD,
+        inline_bytes: 32 << 10,
+        entries_per_checkpoint: 64,
+        min_partitions_to_list: 64,
+        partitions_per_manifest: 1024,
+        small_rows: [2 << 10, 64 << 10],
+        min_partitions_to_fold: 32,
+    };
+    const TINY: Self = Self {
+        layout: Layout { block_rows: 4, row_group_rows: 10, ..Layout::STANDARD },
+        inline_bytes: 1 << 10,
+        entries_per_checkpoint: 4,
+        min_partitions_to_list: 2,
+        partitions_per_manifest: 4,
+        small_rows: [3, 6],
+        min_partitions_to_fold: 2,
+    };
+}
+
+/// What a CHECK or DEFAULT expression may depend on besides the row.
+pub(crate) struct ExpressionContext {
+    pub now_micros: i64,
+    pub time_zone: String,
+}
+
+/// SQL, ready to be evaluated on batches of the columns that it was compiled for.
+pub(crate) struct RowExpression {
+    pub used_columns: Vec<usize>,
+    pub evaluate: Box<Evaluate>,
+}
+
+type Evaluate = dyn Fn(&RecordBatch) -> Result<ArrayRef> + Send + Sync;
+
+/// The SQL layer's part in constraints and defaults. It is handed in, so that the core builds without it.
+pub(crate) type CompileExpression = fn(&str, &[Column], ColumnType, &ExpressionContext) -> Result<RowExpression>;
+
+pub(crate) struct Engine {
+    pub catalog: Arc<Catalog>,
+    pub partitions: PartitionCache,
+    pub manifests: Manifests,
+    pub workers: Workers,
+    pub thresholds: Thresholds,
+    pub compile_expression: CompileExpression,
+    memory_limit: AtomicU64,
+}
+
+/// The share of the memory limit that decoded data may take. The rest is for work in progress.
+fn cache_budget(memory_limit: u64) -> u64 {
+    memory_limit / 3
+}
+
+impl Engine {
+    pub fn open(path: &Path, options: &Options, compile_expression: CompileExpression) -> Result<Self> {
+        let catalog = Arc::new(Catalog::open(Disk::new(path, options.faults.clone())?, options.clock.clone())?);
+        let memory_limit = options.memory_limit.unwrap_or_else(|| machine_memory() / 2);
+        let threads = options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        Ok(Self {
+            partitions: PartitionCache::new(
+                catalog.clone(),
+                options.thresholds.layout.block_rows,
+                cache_budget(memory_limit),
+            ),
+            manifests: Manifests::new(catalog.clone(), memory_limit / 8),
+            catalog,
+            workers: Workers::new(threads),
+            thresholds: options.thresholds,
+            compile_expression,
+            memory_limit: memory_limit.into(),
+        })
+    }
+
+    pub fn memory_limit(&self) -> u64 {
+        self.memory_limit.load(Ordering::Relaxed)
+    }
+
+    pub fn set_memory_limit(&self, bytes: u64) {
+        self.memory_limit.store(bytes, Ordering::Relaxed);
+        self.partitions.set_budget(cache_budget(bytes));
+    }
+
+    /// What sorts, joins and merges may use.
+    pub fn working_memory(&self) -> u64 {
+        self.memory_limit() / 2
+    }
+}
+
+fn machine_memory() -> u64 {
+    const IF_UNKNOWN: u64 = 2 << 30;
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    if total == 0 { IF_UNKNOWN } else { total }
+}

@@ -1,0 +1,29 @@
+//! Tables: reading, writing, history and the objects around them.
+//!
+//! Every operation is a method of a [`Statement`] inside a [`Transaction`]. The public handles in `api` and
+//! the SQL layer both call those, so there is one scan, one write path and one commit.
+
+mod api;
+mod engine;
+mod history;
+mod objects;
+mod read;
+mod statement;
+mod stream;
+mod transaction;
+mod write;
+
+pub use api::{Database, IntoBatch, ObjectInfo, Outcome, Publish, RefInfo, Stream, StreamSpec, Table, VersionInfo};
+pub use engine::Options;
+pub(crate) use engine::{Engine, ExpressionContext, RowExpression};
+pub use history::At;
+pub(crate) use history::{Point, oldest_readable, version_before};
+pub use objects::TableSpec;
+pub(crate) use objects::{Alteration, NewObject};
+pub use read::{Batches, ChangeKind, Changes, Scan, Snapshot};
+pub(crate) use read::{ColumnFacts, Rows, ScanPlan, Task};
+pub(crate) use statement::Statement;
+pub(crate) use stream::{STREAM_EXTENSION_DAYS, stream_start};
+pub use transaction::Transaction;
+pub use write::Merge;
+pub(crate) use write::{OnRepeat, TableWriter};

@@ -1,0 +1,175 @@
+//! Clones: new objects whose logs begin by naming a version of another log. No data is read or written.
+
+use std::collections::HashMap;
+
+use super::NewObject;
+use crate::catalog::{Definition, Lifetime, Lineage, Object, ObjectKind, TableDefinition};
+use crate::error::{Error, ErrorKind, Result};
+use crate::table::history::{Point, unavailable};
+use crate::table::{At, Statement, version_before};
+use crate::types::ColumnDefault;
+use crate::version::{Entry, ObjectId, Summary, Version};
+
+impl Statement<'_> {
+    /// Clones a table, branch, schema, database, stream or sequence. With `skips_expired`, a container's tables
+    /// that no longer reach back to `at` are left out.
+    pub fn clone_object(&mut self, source: &Lineage, new: &NewObject, at: &At, skips_expired: bool) -> Result<Lineage> {
+        let original = source.table();
+        let kind = original.object.kind();
+        let refusal = |cause: &str| Err(Error::invalid(format!("{source} cannot be cloned {cause}")));
+        if *at != At::Now && (original.object.owner().is_some() || !kind.can_be_undropped()) {
+            return refusal("as it was in the past; leave out AT or BEFORE");
+        }
+        let point = if kind == ObjectKind::Table { Some(self.locate(source, at)?) } else { None };
+        let definition = match &point {
+            Some(point) => Definition::Table(self.definition_at(&original, point)?),
+            None => original.object.definition.clone(),
+        };
+        let clone = self.create(new, kind, |clone| {
+            if kind == ObjectKind::Table && !original.is_permanent() && clone.is_permanent() {
+                return Err(Error::invalid(format!("{source} is transient or temporary, so its clone cannot be permanent; create a TRANSIENT or TEMPORARY table")));
+            }
+            if !original.is_permanent() && clone.is_permanent() {
+                clone.object.lifetime = Lifetime::Transient;
+            }
+            inherit_settings(clone, &original.object);
+            Ok(definition)
+        })?;
+        self.copy_next_values(original.object.id, clone.object.id);
+        match point {
+            Some(point) => self.fork(clone.object.id, point, "CLONE"),
+            None if kind.can_be_undropped() => self.clone_contents(source, &clone, at, skips_expired)?,
+            None => {}
+        }
+        Ok(clone)
+    }
+
+    /// A clone that is as permanent as its source.
+    pub fn clone_like(&mut self, source: &Lineage, new: NewObject, at: &At) -> Result<Lineage> {
+        self.clone_object(source, &NewObject { is_transient: !source.is_permanent(), ..new }, at, false)
+    }
+
+    /// Starts a log at a point of another.
+    pub(crate) fn fork(&mut self, log: ObjectId, point: Point, operation: &str) {
+        let entry =
+            Entry::Fork { log: point.of.object.id, version: point.version, summary: Summary::new(self.id, operation) };
+        self.at_commit(move |commit, _| commit.start_log(log, &entry));
+        self.hold(point.pin);
+    }
+
+    pub(crate) fn copy_next_values(&mut self, source: ObjectId, clone: ObjectId) {
+        self.at_commit(move |commit, _| commit.copy_next_values(source, clone));
+    }
+
+    /// The columns that the table had at the point, with today's properties and such constraints as fit them.
+    fn definition_at(&self, table: &Lineage, point: &Point) -> Result<TableDefinition> {
+        let mut today = table.table_definition()?.clone();
+        let then = self.directory(|directory| directory.reader.object(table.object.id, point.version))?;
+        if let Some(Object { definition: Definition::Table(then), .. }) = then {
+            let existed = |id| then.columns.iter().any(|column| column.id == id);
+            today.checks.retain(|check| check.columns.iter().all(|(_, id)| existed(*id)));
+            today.keys.retain(|key| key.columns.iter().copied().all(existed));
+            today.columns = then.columns;
+        }
+        Ok(today)
+    }
+
+    fn clone_contents(&mut self, source: &Lineage, clone: &Lineage, at: &At, skips_expired: bool) -> Result<()> {
+        let version = self.version_of(source, at)?;
+        let pin = self.engine().catalog.pin(version)?;
+        let oldest = self.directory(|directory| {
+            Ok(version_before(directory, source.retention_days())?.max(directory.reader.history_from()?))
+        })?;
+        if version < oldest.min(self.version()) {
+            return Err(unavailable(
+                source,
+                format_args!("version {version} is past its retention; choose version {oldest} or later"),
+            ));
+        }
+        let mut copies = Vec::new();
+        self.copy_children(source.object.id, clone, version, skips_expired, &mut copies)?;
+        let new_ids: HashMap<ObjectId, ObjectId> = copies.iter().map(|(original, copy)| (*original, copy.id)).collect();
+        self.at_commit(move |commit, _| {
+            let redirect = |id: &mut ObjectId| *id = *new_ids.get(id).unwrap_or(id);
+            for (original, mut copy) in copies {
+                match &mut copy.definition {
+                    Definition::Stream(stream) => {
+                        redirect(&mut stream.table);
+                        (stream.offset, stream.shows_initial_rows) = (commit.stamp, false);
+                    }
+                    Definition::Table(table) => {
+                        table.keys.iter_mut().filter_map(|key| key.references.as_mut()).for_each(redirect);
+                        for column in &mut table.columns {
+                            if let Some(ColumnDefault::Sequence(id)) = &mut column.default {
+                                *id = new_ids.get(&ObjectId(*id)).map_or(*id, |copy| copy.0);
+                            }
+                        }
+                    }
+                    _ => {}
+                }
+                commit.copy_next_values(original, copy.id)?;
+                commit.create(copy)?;
+            }
+            Ok(())
+        });
+        self.hold(pin.into());
+        Ok(())
+    }
+
+    /// Collects each original's id with its copy, and forks the tables' logs.
+    fn copy_children(
+        &mut self,
+        source: ObjectId,
+        into: &Lineage,
+        version: Version,
+        skips_expired: bool,
+        copies: &mut Vec<(ObjectId, Object)>,
+    ) -> Result<()> {
+        for child in self
+            .directory(|directory| directory.reader.children(source, false, version))?
+            .into_iter()
+            .filter(|child| child.owner().is_none())
+        {
+            let lifetime = if into.is_permanent() { child.lifetime } else { Lifetime::Transient };
+            let blank = Object {
+                lifetime,
+                ..Object::new(self.new_object_id()?, into.object.id, &child.name, child.definition.clone())
+            };
+            let mut copy = Lineage::within(Some(into), blank);
+            let today = self.directory(|directory| directory.lineage(child.id))?;
+            inherit_settings(&mut copy, today.as_ref().map_or(&child, |today| &today.object));
+            if child.kind() == ObjectKind::Table {
+                let then = Lineage::within(Some(into), child.clone());
+                let today = today.ok_or_else(|| unavailable(&then, "it has been purged"));
+                match today.and_then(|today| self.locate_version(&today, version)) {
+                    Ok(point) => {
+                        copy.object.definition = Definition::Table(self.definition_at(&point.of, &point)?);
+                        self.fork(copy.object.id, point, "CLONE");
+                    }
+                    Err(error) if error.kind() != ErrorKind::HistoryUnavailable => return Err(error),
+                    Err(_) if skips_expired => continue,
+                    Err(error) => {
+                        return Err(Error::new(
+                            error.kind(),
+                            format!("{error}, or add IGNORE TABLES WITH INSUFFICIENT DATA RETENTION"),
+                        ));
+                    }
+                }
+            } else if child.kind() == ObjectKind::Schema {
+                self.copy_children(child.id, &copy, version, skips_expired, copies)?;
+            }
+            copies.push((child.id, copy.object));
+        }
+        Ok(())
+    }
+}
+
+/// Fills in what the clone was not given, as far as its lifetime allows.
+fn inherit_settings(clone: &mut Lineage, original: &Object) {
+    let is_permanent = clone.is_permanent();
+    let object = &mut clone.object;
+    object.retention_days =
+        object.retention_days.or(original.retention_days.map(|days| if is_permanent { days } else { days.min(1) }));
+    object.failsafe_days = object.failsafe_days.or(original.failsafe_days.filter(|_| is_permanent));
+    object.comment = object.comment.take().or_else(|| original.comment.clone());
+}

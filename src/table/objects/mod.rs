@@ -1,0 +1,17 @@
+//! Creating, cloning, altering and dropping objects.
+//!
+//! Each operation checks what it can against the statement's version, for early and clear errors, and checks
+//! again inside the commit, where nothing else can interfere.
+
+mod alter;
+mod clone;
+mod columns;
+mod create;
+mod drop;
+mod references;
+mod spec;
+
+pub(super) use alter::update_object;
+pub(crate) use columns::Alteration;
+pub(crate) use create::NewObject;
+pub use spec::TableSpec;

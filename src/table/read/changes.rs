@@ -1,0 +1,195 @@
+//! The changes between two versions, which come from users' edits alone. Rewrites are never looked at.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use roaring::RoaringBitmap;
+
+use super::task::ChangeLabel;
+use super::{Identified, Net, Rows, Scan, Source, Step, Task};
+use crate::catalog::{Lineage, Pin};
+use crate::error::{Error, Result};
+use crate::partition::Selection;
+use crate::table::history::Point;
+use crate::table::{At, Statement};
+use crate::types::{Column, ColumnId, ColumnType, PartitionId, arrow_schema};
+use crate::version::{Edit, Entry, Stamp, Version};
+
+/// Which changes to report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ChangeKind {
+    /// The difference between the two versions, by row id. An update is a `DELETE` of the old values and an
+    /// `INSERT` of the new, both marked as an update.
+    Net,
+    /// Every inserted row, with the values it was inserted with, whatever became of it.
+    AppendOnly,
+    /// What each statement did, with `METADATA$VERSION` and `METADATA$COMMITTED_AT`.
+    All,
+}
+
+/// Changed rows: the table's columns, then `METADATA$ACTION`, `METADATA$ISUPDATE` and `METADATA$ROW_ID`.
+#[derive(Clone)]
+pub struct Changes {
+    pub(super) source: Source,
+    pub(super) table_partitions: u64,
+    kind: ChangeKind,
+    edits: Arc<[(Stamp, Edit)]>,
+}
+
+impl Statement<'_> {
+    pub fn changes(&self, table: &Lineage, from: &At, to: &At, kind: ChangeKind) -> Result<Changes> {
+        let is_reference = |at: &At| matches!(at, At::Tag(_) | At::Branch(_));
+        if kind == ChangeKind::Net && (is_reference(from) || is_reference(to)) {
+            // A tag outlives the edits that followed it, and a branch shares none, but their rows can be compared.
+            let (start, end) = (self.locate(table, from)?, self.locate(table, to)?);
+            let partitions =
+                |point: &Point| self.committed_state(point.of.object.id, point.version)?.all(&self.engine().manifests);
+            let edit = Edit::between(&partitions(&start)?, &partitions(&end)?);
+            let pin = if start.version < end.version { start.pin } else { end.pin };
+            return self.changes_of(table.clone(), vec![(self.head.stamp, edit)], kind, pin);
+        }
+        let (start, end) = (self.locate_in_log(table, from)?, self.locate_in_log(table, to)?);
+        if end.version < start.version {
+            let (start, end) = (start.version, end.version);
+            return Err(Error::invalid(format!(
+                "the changes of {table} would end at version {end}, before they start at {start}; swap the two points"
+            )));
+        }
+        self.changes_in_log(table.clone(), start.version, end.version, kind, start.pin)
+    }
+
+    /// A point in the table's own log, where a tag means the version that it was made from.
+    pub(crate) fn locate_in_log(&self, table: &Lineage, at: &At) -> Result<Point> {
+        let point = self.locate(table, at)?;
+        match point.of.object.reference() {
+            _ if point.of.object.id == table.object.id => Ok(point),
+            Some(tag)
+                if matches!(at, At::Tag(_)) && tag.builds_on == tag.forked_at && table.object.reference().is_none() =>
+            {
+                self.locate_version(table, tag.forked_at)
+            }
+            _ => Err(Error::invalid(format!(
+                "{} is not a point in the history of {table}; ask for net changes, or give a version",
+                point.of
+            ))),
+        }
+    }
+
+    pub(crate) fn changes_in_log(
+        &self,
+        table: Lineage,
+        after: Version,
+        until: Version,
+        kind: ChangeKind,
+        pin: Arc<Pin>,
+    ) -> Result<Changes> {
+        let entries = self.directory(|directory| directory.reader.changes(table.object.id, after, until))?;
+        let edits = entries
+            .into_iter()
+            .filter_map(|read| if let Entry::Change(edit, _) = read.entry { Some((read.stamp, edit)) } else { None });
+        self.changes_of(table, edits.collect(), kind, pin)
+    }
+
+    pub(crate) fn rows_as_inserts(&self, table: Lineage, version: Version, pin: Arc<Pin>) -> Result<Changes> {
+        let partitions = self.committed_state(table.object.id, version)?.all(&self.engine().manifests)?;
+        self.changes_of(table, vec![(self.head.stamp, Edit::between(&[], &partitions))], ChangeKind::Net, pin)
+    }
+
+    fn changes_of(
+        &self,
+        table: Lineage,
+        edits: Vec<(Stamp, Edit)>,
+        kind: ChangeKind,
+        pin: Arc<Pin>,
+    ) -> Result<Changes> {
+        let table_partitions = self.committed_state(table.object.id, self.version())?.partitions;
+        Ok(Changes { source: self.source(table, pin)?, table_partitions, kind, edits: edits.into() })
+    }
+}
+
+impl Changes {
+    /// The columns as scans return them.
+    pub fn schema(&self) -> SchemaRef {
+        arrow_schema(&self.columns())
+    }
+
+    /// Whether it is certain, from metadata alone, that there are no changes. Changes that cancel out give false.
+    pub fn is_empty(&self) -> bool {
+        self.edits
+            .iter()
+            .all(|(_, edit)| if self.kind == ChangeKind::AppendOnly { edit.added.is_empty() } else { edit.is_empty() })
+    }
+
+    /// Begins a read of all changes and columns, which can then be narrowed. Deletes come before the inserts that follow them.
+    pub fn scan(&self) -> Scan {
+        Scan::new(Rows::Changes(self.clone()))
+    }
+
+    pub(super) fn columns(&self) -> Vec<Column> {
+        let mut columns = self.source.columns.to_vec();
+        columns.push(Column::new(ColumnId::ACTION, "METADATA$ACTION", ColumnType::Varchar { length: 6 }));
+        columns.push(Column::new(ColumnId::IS_UPDATE, "METADATA$ISUPDATE", ColumnType::Boolean));
+        columns.push(Column::row_id_text());
+        if self.kind == ChangeKind::All {
+            columns.push(Column::new(ColumnId::VERSION, "METADATA$VERSION", ColumnType::Int));
+            columns.push(Column::new(
+                ColumnId::COMMITTED_AT,
+                "METADATA$COMMITTED_AT",
+                ColumnType::TimestampLtz { precision: 6 },
+            ));
+        }
+        columns
+    }
+
+    /// `wanted` are the columns that will be read.
+    pub(super) fn tasks(&self, wanted: &[Column]) -> Result<Vec<Task>> {
+        let mut tasks = Vec::new();
+        if self.kind == ChangeKind::Net && self.edits.iter().any(|(_, edit)| edit.replaces_rows()) {
+            let steps: Vec<Step> =
+                self.edits.iter().map(|(_, edit)| Step::of(edit, &self.source)).collect::<Result<_>>()?;
+            self.add_tasks(
+                &mut tasks,
+                &Net::by_id(&steps).without_idle_updates(&self.source, wanted)?,
+                Stamp::default(),
+            );
+            return Ok(tasks);
+        }
+        for (stamp, edit) in self.edits.iter() {
+            if !edit.replaces_rows() {
+                let label = ChangeLabel { is_insert: true, is_update: false, stamp: *stamp };
+                edit.row_changes()
+                    .1
+                    .iter()
+                    .for_each(|(partition, positions)| tasks.extend(self.tasks_for(partition, positions, label)));
+            } else if self.kind == ChangeKind::All {
+                let net = Net::by_id(&[Step::of(edit, &self.source)?]);
+                self.add_tasks(&mut tasks, &net.without_idle_updates(&self.source, wanted)?, *stamp);
+            } else if !edit.added.is_empty() {
+                let inserted = Net::by_id(&[Step::of(edit, &self.source)?]).inserted;
+                self.add_tasks(&mut tasks, &Net { inserted, ..Net::default() }, *stamp);
+            }
+        }
+        Ok(tasks)
+    }
+
+    fn add_tasks(&self, tasks: &mut Vec<Task>, net: &Net, stamp: Stamp) {
+        let groups = [
+            (&net.deleted, false, false),
+            (&net.before_update, false, true),
+            (&net.after_update, true, true),
+            (&net.inserted, true, false),
+        ];
+        for (group, is_insert, is_update) in groups {
+            let label = ChangeLabel { is_insert, is_update, stamp };
+            tasks.extend(
+                group.iter().flat_map(|rows: &Identified| self.tasks_for(rows.partition, &rows.positions, label)),
+            );
+        }
+    }
+
+    fn tasks_for(&self, partition: PartitionId, positions: &RoaringBitmap, label: ChangeLabel) -> Vec<Task> {
+        let end = positions.max().map_or(0, |last| last + 1);
+        self.source.split(partition, end, Selection::Only(positions.clone().into()), Some(label))
+    }
+}

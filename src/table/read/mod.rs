@@ -1,0 +1,45 @@
+//! Reading: a version's rows, or the changes between two, through one scan.
+
+mod changes;
+mod gather;
+mod identity;
+mod netting;
+mod plan;
+mod scan;
+mod snapshot;
+mod task;
+
+use std::sync::Arc;
+
+pub use changes::{ChangeKind, Changes};
+pub(super) use identity::{Identified, ids_of};
+pub(super) use netting::{Net, Step};
+pub(crate) use plan::{Rows, ScanPlan};
+pub use scan::{Batches, Scan};
+pub(crate) use snapshot::ColumnFacts;
+pub use snapshot::Snapshot;
+pub(crate) use task::Task;
+
+use super::Engine;
+use crate::Monitor;
+use crate::catalog::{Lineage, Pin};
+use crate::error::Error;
+use crate::types::Column;
+
+/// What any read of a table's partitions needs.
+#[derive(Clone)]
+pub(crate) struct Source {
+    pub engine: Arc<Engine>,
+    pub table: Arc<Lineage>,
+    /// Today's columns. Old rows are projected onto them by id.
+    pub columns: Arc<[Column]>,
+    pub monitor: Monitor,
+    pub pin: Arc<Pin>,
+}
+
+impl Source {
+    /// Adds the table's name to a failure to read its files.
+    fn blame(&self, error: Error) -> Error {
+        if error.kind() == crate::ErrorKind::Cancelled { error } else { error.within(&self.table) }
+    }
+}

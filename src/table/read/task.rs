@@ -1,0 +1,188 @@
+//! The unit of a scan: some rows of one partition. Reading it prunes blocks, filters, and builds the survivors.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, UInt32Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::concat_batches;
+use arrow::datatypes::{DataType, Int64Type, SchemaRef};
+use serde::{Deserialize, Serialize};
+
+use super::Source;
+use crate::error::Result;
+use crate::partition::{Chunk, ColumnStats, PartitionFile, Selection, StatsColumn};
+use crate::prune::Filter;
+use crate::types::{Column, ColumnId, Key, PartitionId, record_batch};
+use crate::version::Stamp;
+
+/// Batches that a selective filter leaves smaller than this are joined.
+const MIN_BATCH_ROWS: usize = 4096;
+
+/// Plain data, so that it can be sent to wherever it is read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Task {
+    pub partition: PartitionId,
+    pub positions: Range<u32>,
+    pub selection: Selection,
+    pub matches_entirely: bool,
+    pub change: Option<ChangeLabel>,
+}
+
+/// What happened to the rows of a task that reads changes.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct ChangeLabel {
+    pub is_insert: bool,
+    pub is_update: bool,
+    pub stamp: Stamp,
+}
+
+impl Task {
+    /// The rows before filtering.
+    pub fn rows(&self) -> u64 {
+        self.selection.count(self.positions.clone())
+    }
+
+    /// The value of a column that is the same in all of the task's rows.
+    fn label(&self, column: &Column) -> Option<Key> {
+        let change = self.change?;
+        Some(match column.id {
+            ColumnId::ACTION => Key::Bytes(if change.is_insert { b"INSERT" } else { b"DELETE" }.into()),
+            ColumnId::IS_UPDATE => Key::Int(change.is_update.into()),
+            ColumnId::VERSION => Key::Int(change.stamp.version.0.into()),
+            ColumnId::COMMITTED_AT => Key::Int(change.stamp.micros.into()),
+            _ => return None,
+        })
+    }
+
+    /// What is known of a column without opening the partition.
+    pub(super) fn label_stats(&self, column: &Column) -> ColumnStats {
+        match self.label(column) {
+            Some(key) => ColumnStats { range: Some((key.clone(), key)), values: 1, ..ColumnStats::empty(column.id) },
+            None => ColumnStats::unknown(column.id),
+        }
+    }
+}
+
+/// What to read from each task.
+pub(crate) struct Projection {
+    pub columns: Vec<Column>,
+    pub schema: SchemaRef,
+    /// Off only to check that pruning changes no answer.
+    pub prunes: bool,
+}
+
+impl Source {
+    /// Reads the task's rows that pass the filter. With a `limit` it may stop once it has that many.
+    pub(super) fn read(
+        &self,
+        task: &Task,
+        projection: &Projection,
+        filter: &Filter,
+        limit: Option<usize>,
+    ) -> Result<Vec<RecordBatch>> {
+        self.monitor.check_cancelled()?;
+        let filter = if task.matches_entirely { &Filter::ALL } else { filter };
+        let batches = match projection.columns.is_empty() && filter.keeps_all() {
+            true => vec![record_batch(&projection.schema, Vec::new(), task.rows() as usize)?],
+            false => self.read_blocks(task, projection, filter, limit).map_err(|error| self.blame(error))?,
+        };
+        self.monitor.record(|stats| stats.rows_visited += task.rows());
+        Ok(batches)
+    }
+
+    fn read_blocks(
+        &self,
+        task: &Task,
+        projection: &Projection,
+        filter: &Filter,
+        limit: Option<usize>,
+    ) -> Result<Vec<RecordBatch>> {
+        let file = self.engine.partitions.file(task.partition)?;
+        let mut survivors = self.surviving_rows(task, &file, filter, projection.prunes)?;
+        let mut wanted = limit.unwrap_or(usize::MAX);
+        survivors.retain(|(_, mask)| {
+            let rows = mask.count_set_bits().min(wanted);
+            wanted -= rows;
+            rows > 0
+        });
+        let blocks: Vec<usize> = survivors.iter().map(|(block, _)| *block).collect();
+        let chunks: Vec<_> =
+            projection.columns.iter().map(|column| self.chunks(task, &file, column, &blocks)).collect::<Result<_>>()?;
+        let (mut batches, mut small, mut small_rows) = (Vec::new(), Vec::new(), 0);
+        for (index, (_, mask)) in survivors.iter().enumerate() {
+            let rows = mask.count_set_bits();
+            let taken = (rows < mask.len() && !chunks.is_empty())
+                .then(|| UInt32Array::from_iter_values(mask.set_indices_u32()));
+            let fields = projection.schema.fields().iter();
+            let arrays = chunks
+                .iter()
+                .zip(fields)
+                .map(|(chunks, field)| chunks[index].to_array(field.data_type(), taken.as_ref()));
+            small.push(record_batch(&projection.schema, arrays.collect::<Result<_>>()?, rows)?);
+            small_rows += rows;
+            if small_rows >= MIN_BATCH_ROWS || index + 1 == survivors.len() {
+                batches.push(concat_batches(&projection.schema, &small)?);
+                (small, small_rows) = (Vec::new(), 0);
+            }
+        }
+        Ok(batches)
+    }
+
+    /// The blocks that may hold rows, in order, each with the rows that are selected and pass.
+    fn surviving_rows(
+        &self,
+        task: &Task,
+        file: &PartitionFile,
+        filter: &Filter,
+        prunes: bool,
+    ) -> Result<Vec<(usize, BooleanBuffer)>> {
+        let range =
+            file.block_at(task.positions.start)..file.blocks.len().min(file.block_at(task.positions.end - 1) + 1);
+        let verdict = filter.judge(range.len(), &|column| {
+            let is_stored_or_implied = prunes && task.label(column).is_none() && column.id != ColumnId::ROW_ID_TEXT;
+            is_stored_or_implied.then(|| StatsColumn::new(&file.block_stats(column, range.clone()))).flatten()
+        });
+        let (mut survivors, mut doubtful_blocks, mut doubtful_masks) = (Vec::new(), Vec::new(), Vec::new());
+        for offset in verdict.possible.set_indices() {
+            let block = range.start + offset;
+            let mask = task.selection.mask(file.blocks[block].positions.clone(), &task.positions);
+            if verdict.certain.value(offset) {
+                survivors.push((block, mask));
+            } else {
+                doubtful_blocks.push(block);
+                doubtful_masks.push(mask);
+            }
+        }
+        filter
+            .retain(&doubtful_blocks, &mut doubtful_masks, &|column, blocks| self.chunks(task, file, column, blocks))?;
+        survivors.extend(doubtful_blocks.into_iter().zip(doubtful_masks));
+        survivors.sort_by_key(|(block, _)| *block);
+        Ok(survivors)
+    }
+
+    fn chunks(&self, task: &Task, file: &PartitionFile, column: &Column, blocks: &[usize]) -> Result<Vec<Arc<Chunk>>> {
+        let of_arrays = |arrays: &mut dyn Iterator<Item = Result<ArrayRef>>| {
+            arrays.map(|array| Ok(Arc::new(Chunk::Arrow(array?)))).collect()
+        };
+        if let Some(label) = task.label(column) {
+            return of_arrays(
+                &mut blocks.iter().map(|block| label.repeat(column.column_type, file.blocks[*block].positions.len())),
+            );
+        }
+        if column.id == ColumnId::ROW_ID_TEXT {
+            return of_arrays(
+                &mut self.chunks(task, file, &Column::row_id(), blocks)?.iter().map(|ids| row_id_text(ids)),
+            );
+        }
+        self.engine.partitions.chunks(file, column, blocks, &self.monitor)
+    }
+}
+
+/// Forty hexadecimal digits, which is what Snowflake's users expect to hold.
+fn row_id_text(ids: &Chunk) -> Result<ArrayRef> {
+    let ids = ids.to_array(&DataType::Int64, None)?;
+    Ok(Arc::new(StringArray::from_iter_values(
+        ids.as_primitive::<Int64Type>().values().iter().map(|id| format!("{id:040x}")),
+    )))
+}

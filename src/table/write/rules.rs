@@ -1,0 +1,141 @@
+//! What a table's definition says of each row: types, defaults, NOT NULL and CHECK.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::Schema;
+
+use crate::catalog::{Check, Definition, Lineage, SequenceDefinition};
+use crate::error::{Error, ErrorKind, Result};
+use crate::prune::Filter;
+use crate::table::{Batches, Engine, ExpressionContext, RowExpression, Rows, Snapshot, Statement};
+use crate::types::{Column, ColumnDefault, ColumnId, ColumnType, arrow_schema, conform, display_name, record_batch};
+use crate::version::{ObjectId, Version};
+
+struct CompiledCheck {
+    check: Check,
+    /// The table's columns that it uses, by position, under the names that it knows them by.
+    inputs: Vec<(usize, Column)>,
+    expression: RowExpression,
+}
+
+pub(crate) struct RowRules {
+    engine: Arc<Engine>,
+    table: Arc<Lineage>,
+    columns: Arc<[Column]>,
+    checks: Vec<CompiledCheck>,
+    context: ExpressionContext,
+}
+
+impl RowRules {
+    pub fn new(statement: &Statement<'_>, snapshot: &Snapshot) -> Result<Self> {
+        let (source, context) = (&snapshot.source, statement.expression_context());
+        let compile = |check: &Check| {
+            let input = |(name, id): &(String, ColumnId)| {
+                let position = source.columns.iter().position(|column| column.id == *id)?;
+                Some((position, Column { name: name.clone(), ..source.columns[position].clone() }))
+            };
+            let inputs: Vec<(usize, Column)> = check.columns.iter().filter_map(input).collect();
+            let columns: Vec<Column> = inputs.iter().map(|(_, column)| column.clone()).collect();
+            let expression = (source.engine.compile_expression)(&check.sql, &columns, ColumnType::Boolean, &context)?;
+            Ok(CompiledCheck { check: check.clone(), inputs, expression })
+        };
+        let checks = source
+            .table
+            .table_definition()?
+            .checks
+            .iter()
+            .map(compile)
+            .collect::<Result<_>>()
+            .map_err(|error| error.within(&source.table))?;
+        Ok(Self {
+            engine: source.engine.clone(),
+            table: source.table.clone(),
+            columns: source.columns.clone(),
+            checks,
+            context,
+        })
+    }
+
+    /// Whole rows, from the columns that are given and the defaults of the others, as the table stores them.
+    pub fn admit(&self, given: Vec<Option<ArrayRef>>, rows: usize) -> Result<Vec<ArrayRef>> {
+        let complete = |(array, column): (Option<ArrayRef>, &Column)| {
+            conform(&array.map_or_else(|| self.default(column, rows), Ok)?, column)
+        };
+        let arrays = given.into_iter().zip(self.columns.iter()).map(complete).collect::<Result<Vec<_>>>();
+        let checked = arrays
+            .and_then(|arrays| self.checks.iter().try_for_each(|check| check.enforce(&arrays, rows)).map(|()| arrays));
+        checked.map_err(|error| error.within(&self.table))
+    }
+
+    /// Holds rows that are already stored to the rules.
+    pub fn admit_all(&self, snapshot: &Snapshot) -> Result<()> {
+        let is_constrained = |(position, column): &(usize, &Column)| {
+            column.not_null || self.checks.iter().any(|check| check.inputs.iter().any(|(input, _)| input == position))
+        };
+        let (positions, columns): (Vec<usize>, Vec<Column>) =
+            self.columns.iter().enumerate().filter(is_constrained).map(|(at, column)| (at, column.clone())).unzip();
+        for batch in Batches::new(Rows::Snapshot(snapshot.clone()).plan(columns, Filter::ALL, true)?) {
+            let batch = batch?;
+            let unread = |column: &Column| column.repeat(None, batch.num_rows()).map(Some);
+            let mut given: Vec<Option<ArrayRef>> = self.columns.iter().map(unread).collect::<Result<_>>()?;
+            positions.iter().zip(batch.columns()).for_each(|(position, array)| given[*position] = Some(array.clone()));
+            self.admit(given, batch.num_rows())?;
+        }
+        Ok(())
+    }
+
+    pub fn default(&self, column: &Column, rows: usize) -> Result<ArrayRef> {
+        let catalog = &self.engine.catalog;
+        match &column.default {
+            None => column.repeat(None, rows),
+            Some(ColumnDefault::Constant(key)) => column.repeat(Some(key), rows),
+            Some(ColumnDefault::Identity { start, step }) => catalog.take_values(
+                self.table.table().object.id,
+                column.id,
+                SequenceDefinition { start: *start, step: *step },
+                rows,
+            ),
+            Some(ColumnDefault::Sequence(id)) => match catalog
+                .read(|reader| reader.object(ObjectId(*id), Version::END.previous()))?
+                .map(|object| object.definition)
+            {
+                Some(Definition::Sequence(sequence)) => {
+                    catalog.take_values(ObjectId(*id), ColumnId::SEQUENCE, sequence, rows)
+                }
+                _ => Err(Error::new(
+                    ErrorKind::NotFound,
+                    format!(
+                        "the sequence behind column {column} has been dropped; give the column a value or another default"
+                    ),
+                )),
+            },
+            Some(ColumnDefault::Expression(sql)) => {
+                let expression = (self.engine.compile_expression)(sql, &[], column.column_type, &self.context)?;
+                (expression.evaluate)(&record_batch(&Arc::new(Schema::empty()), Vec::new(), rows)?)
+            }
+        }
+    }
+}
+
+impl CompiledCheck {
+    fn enforce(&self, arrays: &[ArrayRef], rows: usize) -> Result<()> {
+        let (inputs, columns): (Vec<ArrayRef>, Vec<Column>) =
+            self.inputs.iter().map(|(position, column)| (arrays[*position].clone(), column.clone())).unzip();
+        let verdicts = (self.expression.evaluate)(&record_batch(&arrow_schema(&columns), inputs.clone(), rows)?)?;
+        let Some(row) = verdicts.as_boolean().iter().position(|verdict| verdict == Some(false)) else { return Ok(()) };
+        let shown = |(array, column): (&ArrayRef, &Column)| {
+            let text = if array.is_null(row) {
+                "NULL".to_owned()
+            } else {
+                arrow::util::display::array_value_to_string(array, row).unwrap_or_default()
+            };
+            format!("{column} = {}", text.chars().take(60).collect::<String>())
+        };
+        let values = inputs.iter().zip(&columns).map(shown).collect::<Vec<_>>().join(", ");
+        let (name, sql) = (display_name(&self.check.name), &self.check.sql);
+        Err(Error::invalid(format!(
+            "CHECK constraint {name} ({sql}) is violated by a row with {values}; change the row or the constraint"
+        )))
+    }
+}

@@ -1,0 +1,235 @@
+//! The one write path: takes a statement's inserts, updates and deletes, and makes an edit of them.
+//!
+//! An update deletes the row where it is and writes it again under the same id. Inserted and updated rows go
+//! to separate partitions, so that inserted ones need not store an id.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::compute::filter;
+use arrow::datatypes::Schema;
+
+use super::RowRules;
+use crate::catalog::{ObjectKind, Staging};
+use crate::error::{Error, Result};
+use crate::partition::{Layout, PartitionWriter, RowSet};
+use crate::table::read::Source;
+use crate::table::{Outcome, Snapshot, Statement};
+use crate::types::{Column, Identifier, RowAddress, find_column};
+use crate::version::{Edit, Entry, Summary};
+
+/// What to do when one row is updated twice, or both updated and deleted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OnRepeat {
+    Fail,
+    KeepFirst,
+}
+
+pub(crate) struct TableWriter {
+    snapshot: Snapshot,
+    rules: RowRules,
+    staging: Arc<Staging>,
+    on_repeat: OnRepeat,
+    inserts: Option<PartitionWriter>,
+    updates: Option<PartitionWriter>,
+    inserted: u64,
+    /// Updated rows are in here too.
+    deleted: RowSet,
+    updated: RowSet,
+    repeated: RowSet,
+    deletes_all: bool,
+}
+
+impl Source {
+    pub(crate) fn partition_writer(&self, with_row_ids: bool, staging: &Arc<Staging>) -> Result<PartitionWriter> {
+        let (engine, limit) = (&self.engine, self.table.table_definition()?.max_partition_rows);
+        let layout = Layout {
+            partition_rows: limit.unwrap_or(engine.thresholds.layout.partition_rows),
+            ..engine.thresholds.layout
+        };
+        let columns: Vec<Column> = self.columns.iter().cloned().chain(with_row_ids.then(Column::row_id)).collect();
+        PartitionWriter::new(
+            &columns,
+            layout,
+            staging.clone(),
+            &engine.workers,
+            engine.working_memory() / 2,
+            self.monitor.clone(),
+        )
+    }
+}
+
+impl Statement<'_> {
+    /// `snapshot` is the table's present. To do more than insert, it must have been taken under the table's lock.
+    pub fn writer(&self, snapshot: &Snapshot, on_repeat: OnRepeat) -> Result<TableWriter> {
+        refuse_tag(snapshot)?;
+        Ok(TableWriter {
+            snapshot: snapshot.clone(),
+            rules: RowRules::new(self, snapshot)?,
+            staging: self.staging().clone(),
+            on_repeat,
+            inserts: None,
+            updates: None,
+            inserted: 0,
+            deleted: RowSet::default(),
+            updated: RowSet::default(),
+            repeated: RowSet::default(),
+            deletes_all: false,
+        })
+    }
+
+    /// Makes the writer's changes part of the transaction. `operation` is what the table's history calls them.
+    pub fn finish(&mut self, writer: TableWriter, operation: &str) -> Result<Outcome> {
+        let (snapshot, mut edit) = (&writer.snapshot, Edit::default());
+        if writer.deletes_all {
+            snapshot.partitions()?.iter().for_each(|partition| edit.remove(partition));
+        } else if !writer.deleted.is_empty() {
+            let touched = snapshot.state.find(&self.engine().manifests, &writer.deleted.partitions())?;
+            for (id, positions) in writer.deleted.iter() {
+                let live = touched
+                    .get(&id)
+                    .filter(|live| live.deleted.as_ref().is_none_or(|earlier| earlier.is_disjoint(positions)));
+                edit.delete(
+                    live.ok_or_else(|| Error::internal("a row that is not in the table was changed"))?,
+                    positions.clone().into(),
+                );
+            }
+        }
+        for partitions in [writer.updates, writer.inserts].into_iter().flatten() {
+            partitions.finish()?.into_iter().for_each(|partition| edit.add(partition, None));
+        }
+        let updated = writer.updated.len();
+        let summary = Summary {
+            inserted: writer.inserted,
+            updated,
+            deleted: edit.lost_row_count() - updated,
+            ..Summary::new(self.id, operation)
+        };
+        Ok(self.record(snapshot, edit, summary))
+    }
+
+    pub(super) fn record(&mut self, snapshot: &Snapshot, edit: Edit, summary: Summary) -> Outcome {
+        let outcome = Outcome::new(&summary, self.monitor.stats());
+        if !edit.is_empty() {
+            self.log(snapshot.source.table.clone(), Entry::Change(edit, summary), snapshot.taken_at);
+        }
+        outcome
+    }
+}
+
+pub(super) fn refuse_tag(snapshot: &Snapshot) -> Result<()> {
+    let table = &snapshot.source.table;
+    match table.object.kind() {
+        ObjectKind::Tag => {
+            Err(Error::invalid(format!("{table} cannot be changed; create a branch from it and write there")))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl TableWriter {
+    pub fn columns(&self) -> &[Column] {
+        self.snapshot.columns()
+    }
+
+    /// The column that each name means. No column may be named twice.
+    pub fn positions_of(&self, names: impl IntoIterator<Item = Identifier>) -> Result<Vec<usize>> {
+        let mut positions = Vec::new();
+        for name in names {
+            let position =
+                find_column(self.columns(), &name).map_err(|error| error.within(&self.snapshot.source.table))?;
+            if positions.contains(&position) {
+                return Err(Error::invalid(format!(
+                    "column {} is given twice; give it once",
+                    self.columns()[position]
+                )));
+            }
+            positions.push(position);
+        }
+        Ok(positions)
+    }
+
+    pub fn positions_in(&self, schema: &Schema) -> Result<Vec<usize>> {
+        self.positions_of(schema.fields().iter().map(|field| Identifier::lenient(field.name())))
+    }
+
+    pub fn default(&self, position: usize, rows: usize) -> Result<ArrayRef> {
+        self.rules.default(&self.columns()[position], rows)
+    }
+
+    /// Inserts rows. The batch holds the columns at `positions`, and the others take their defaults.
+    pub fn insert(&mut self, positions: &[usize], batch: &RecordBatch) -> Result<()> {
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
+        let arrays = self.rules.admit(self.spread(positions, batch.columns().to_vec()), batch.num_rows())?;
+        let writer =
+            self.inserts.take().map_or_else(|| self.snapshot.source.partition_writer(false, &self.staging), Ok)?;
+        self.inserted += batch.num_rows() as u64;
+        self.inserts.insert(writer).write(&arrays)
+    }
+
+    /// Gives rows new values in the columns at `positions`. Their other columns are read here.
+    pub fn update(&mut self, addresses: &[i64], positions: &[usize], values: &[ArrayRef]) -> Result<()> {
+        let is_first: Vec<bool> =
+            addresses.iter().map(|address| self.claim(RowAddress(*address), true)).collect::<Result<_>>()?;
+        let rows: Vec<RowAddress> = addresses
+            .iter()
+            .zip(&is_first)
+            .filter(|(_, is_first)| **is_first)
+            .map(|(address, _)| RowAddress(*address))
+            .collect();
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let is_first = BooleanArray::from(is_first);
+        let mut given =
+            self.spread(positions, values.iter().map(|array| filter(array, &is_first)).collect::<Result<_, _>>()?);
+        let unassigned =
+            self.columns().iter().zip(&given).filter(|(_, array)| array.is_none()).map(|(column, _)| column.clone());
+        let mut kept =
+            self.snapshot.source.gather(&unassigned.chain([Column::row_id()]).collect::<Vec<_>>(), &rows)?.into_iter();
+        given.iter_mut().filter(|array| array.is_none()).for_each(|array| *array = kept.next());
+        let mut arrays = self.rules.admit(given, rows.len())?;
+        arrays.extend(kept);
+        let writer =
+            self.updates.take().map_or_else(|| self.snapshot.source.partition_writer(true, &self.staging), Ok)?;
+        self.updates.insert(writer).write(&arrays)
+    }
+
+    /// Deleting a row twice deletes it once.
+    pub fn delete(&mut self, addresses: &[i64]) -> Result<()> {
+        addresses.iter().try_for_each(|address| self.claim(RowAddress(*address), false).map(drop))
+    }
+
+    /// Deletes every row of the snapshot, reading none.
+    pub fn delete_all(&mut self) {
+        self.deletes_all = true;
+    }
+
+    /// How many rows were given more than one change, of which the first was kept.
+    pub fn repeated_rows(&self) -> u64 {
+        self.repeated.len()
+    }
+
+    /// Returns whether this is the row's first change.
+    fn claim(&mut self, row: RowAddress, is_update: bool) -> Result<bool> {
+        if self.deleted.insert(row) {
+            return Ok(!is_update || self.updated.insert(row));
+        }
+        if self.on_repeat == OnRepeat::Fail && (is_update || self.updated.contains(row)) {
+            let table = &self.snapshot.source.table;
+            return Err(Error::invalid(format!(
+                "Duplicate row detected during DML action: several source rows would change one row of {table}; keep one source row for each key"
+            )));
+        }
+        self.repeated.insert(row);
+        Ok(false)
+    }
+
+    fn spread(&self, positions: &[usize], arrays: Vec<ArrayRef>) -> Vec<Option<ArrayRef>> {
+        let mut all = vec![None; self.columns().len()];
+        positions.iter().zip(arrays).for_each(|(position, array)| all[*position] = Some(array));
+        all
+    }
+}
