@@ -7,8 +7,10 @@ use chrono::DateTime;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 
+use super::false_constants::ForgetFalseConstants;
 use crate::error::{Error, Result};
 
 /// Cheap to make: nothing is built until the first query needs it.
@@ -72,7 +74,13 @@ impl Engine {
             let reserve = &mut options.execution.sort_spill_reservation_bytes;
             *reserve = (*reserve).min(bytes / 8 / options.execution.target_partitions.max(1));
         }
-        SessionStateBuilder::new().with_config(config).with_runtime_env(Arc::new(runtime)).build()
+        let mut rules = PhysicalOptimizer::new().rules;
+        rules.insert(0, Arc::new(ForgetFalseConstants));
+        SessionStateBuilder::new()
+            .with_config(config)
+            .with_physical_optimizer_rules(rules)
+            .with_runtime_env(Arc::new(runtime))
+            .build()
     }
 }
 

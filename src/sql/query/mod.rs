@@ -6,6 +6,7 @@
 mod batches;
 mod bind;
 mod engine;
+mod false_constants;
 mod generator;
 mod kernels;
 mod planner;

@@ -134,7 +134,7 @@ fn explain(error: DataFusionError, plan: &LogicalPlan) -> Error {
     let has_subqueries = plan.exists(|step| Ok(step.expressions().iter().any(has_subquery))).unwrap_or(false);
     if has_subqueries && matches!(error.find_root(), NotImplemented(_) | Plan(_) | SchemaError(..)) {
         return unsupported_subquery(
-            "one that gives a value must aggregate and match the outer row by =; none may stand in ON and read the row",
+            "it may read the outer row only in its WHERE; as a value it must aggregate, and match its columns by =",
         );
     }
     error.into()

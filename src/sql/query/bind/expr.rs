@@ -6,7 +6,7 @@ use arrow::datatypes::DataType;
 use datafusion::logical_expr::{Case, Expr, Operator, binary_expr, lit};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, UnaryOperator, VisitMut};
 
-use super::compare::connect;
+use super::compare::{connect, keep_lists_apart};
 use super::scope::Scope;
 use super::typed::{Typed, may_fail};
 use super::{Binder, literal, refuse_any, unsupported};
@@ -107,7 +107,9 @@ impl Binder<'_> {
             (BinaryOperator::And | BinaryOperator::Or, ..) => {
                 let terms = terms(left, &operator).into_iter().chain([right]).map(|term| self.condition(bind(term)?));
                 let operator = if operator == BinaryOperator::And { Operator::And } else { Operator::Or };
-                return Ok(Typed::boolean(connect(terms.collect::<Result<_>>()?, operator)));
+                let mut conditions: Vec<_> = terms.collect::<Result<_>>()?;
+                keep_lists_apart(&mut conditions, operator);
+                return Ok(Typed::boolean(connect(conditions, operator)));
             }
             (BinaryOperator::StringConcat, ..) => return self.concatenate(bind(left)?, bind(right)?),
             (BinaryOperator::Plus | BinaryOperator::Minus, _, ast::Expr::Interval(interval)) => {

@@ -60,9 +60,22 @@ impl Binder<'_> {
                     _ => self.has_match(&tested, Operator::Eq, rows, scope),
                 }
             }
+            ast::Expr::BinaryOp { left, op: ast::BinaryOperator::Eq, right } if !self.outer.is_empty() => {
+                self.correlating_equality(self.expr(*left, scope)?, self.expr(*right, scope)?)
+            }
             term => self.condition(self.expr(term, scope)?),
         });
         Ok(Typed::boolean(connect(conditions.collect::<Result<_>>()?, Operator::And)))
+    }
+
+    /// DataFusion can group by the inner side of an equality with the outer row only if that side is a bare column.
+    fn correlating_equality(&self, left: Typed, right: Typed) -> Result<Expr> {
+        let [inner, outer] = match (left.expr.contains_outer(), right.expr.contains_outer()) {
+            (false, true) if left.expr.any_column_refs() => self.join_keys(left, right)?,
+            (true, false) if right.expr.any_column_refs() => self.join_keys(right, left)?,
+            _ => return self.compare(left, Operator::Eq, right),
+        };
+        Ok(inner.expr.eq(outer.expr))
     }
 
     fn row(&self, row: ast::Expr, scope: Scope) -> Result<Vec<Typed>> {

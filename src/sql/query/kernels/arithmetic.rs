@@ -81,7 +81,7 @@ impl ScalarUDFImpl for Arithmetic {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> PlanResult<ColumnarValue> {
-        invoke(&call.args, |[left, right]| self.apply(left, right))
+        invoke(&call.args, call.return_type(), |[left, right]| self.apply(left, right))
     }
 }
 

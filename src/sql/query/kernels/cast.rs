@@ -42,6 +42,6 @@ impl ScalarUDFImpl for Cast {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let zone = call.config_options.execution.time_zone.as_deref().unwrap_or(UTC).parse()?;
-        invoke(&call.args, |[values]| convert(values, self.to, zone, self.on_error))
+        invoke(&call.args, call.return_type(), |[values]| convert(values, self.to, zone, self.on_error))
     }
 }

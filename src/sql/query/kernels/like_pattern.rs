@@ -49,7 +49,7 @@ impl ScalarUDFImpl for LikePattern {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> PlanResult<ColumnarValue> {
-        invoke(&call.args, |[patterns]| {
+        invoke(&call.args, call.return_type(), |[patterns]| {
             let restated =
                 patterns.as_string::<i32>().iter().map(|text| text.map(|text| self.restate(text)).transpose());
             Ok(Arc::new(restated.collect::<Result<StringArray>>()?) as ArrayRef)

@@ -11,6 +11,7 @@ mod total;
 use std::sync::LazyLock;
 
 use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
 use datafusion::common::{Result as PlanResult, ScalarValue};
 use datafusion::logical_expr::{ColumnarValue, Signature, Volatility};
 
@@ -26,8 +27,13 @@ static ANY_ARGUMENTS: LazyLock<Signature> = LazyLock::new(|| Signature::variadic
 /// Calls `kernel` with each constant as an array of one value. Constants alone give a constant.
 fn invoke<const N: usize>(
     arguments: &[ColumnarValue],
+    result_type: &DataType,
     kernel: impl FnOnce(&[ArrayRef; N]) -> Result<ArrayRef>,
 ) -> PlanResult<ColumnarValue> {
+    // The optimiser tries expressions on untyped NULLs, to learn whether they keep them.
+    if arguments.iter().any(|argument| argument.data_type().is_null()) {
+        return Ok(ScalarValue::try_from(result_type)?.into());
+    }
     let arrays: Vec<_> = arguments.iter().map(|argument| argument.to_array(1)).collect::<PlanResult<_>>()?;
     let arrays = arrays.try_into().map_err(|_| crate::Error::internal("an operator has the wrong operands"))?;
     let result = kernel(&arrays)?;

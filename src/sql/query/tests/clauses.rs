@@ -33,6 +33,8 @@ fn rows_are_grouped_and_qualified() {
         select lag(n, 1, -1) over (order by id), last_value(id) over (order by id) from t order by id => -1|3; 10|3; NULL|3
         select listagg(id, ',') within group (order by id desc), count_if(n > 10), median(id) = 2 from t => 3,2,1|1|true
         select count(distinct g, id > 0), count(distinct id, n) from t => 2|2
+        select g, count(*) from t where g = 'a' group by rollup (g) order by g => a|2; NULL|2
+        select g, count(*) from t where g = 'a' group by cube (g) having grouping(g) >= 0 order by g desc => NULL|2; a|2
         select id from t qualify id = 1 => !needs a window function
         select sum(max(id)) from t => !not allowed in an aggregate function
         select id from t where rank() over (order by id) = 1 => !use QUALIFY
@@ -49,6 +51,12 @@ fn joins_and_set_operations_keep_the_right_rows() {
         select t.id, k from t left join (select 2 k) on id = k order by 1 => 1|NULL; 2|2; 3|NULL
         select t.id, k is null from t left join (select 2 k) on id = k order by 1 => 1|true; 2|false; 3|true
         select count(*) from t a, t b, lower c where a.id = b.id and b.id < c.id => 4
+        select t.id from t left join lower l using (id) where l.id / 2 + 1 is null and (g like l.tag) is null order by 1 => 1; 3
+        select k from t left join (select 2 k) on id = k order by k => 2; NULL; NULL
+        select x.g from t left join (select * from t where g = 'b') x using (id) order by 1 desc => NULL; NULL; b
+        select x.g, count(*) from t left join t x on x.id = t.id and x.g = 'a' group by 1 order by 1 desc => NULL|1; a|2
+        select count(*) over (partition by x.g) from t left join t x on x.id > t.id + 1 and x.g = 'a' order by 1 => 1; 2; 2
+        select max(x.id), min(k), count(k) from t left join (select id, 7 k from t where id = 9) x using (id) => NULL|NULL|0
         select count(*) from t left join empty => 3
         select a.* replace (a.id * 2 as id) from t a join (t b join lower c using (id)) using (g) order by 1 limit 1 => 4|b|NULL
         select * ilike '%d' from t order by 1 limit 1 => 1
@@ -111,6 +119,7 @@ fn correlated_subqueries_are_right_or_refused() {
         select 1 from t where exists (select 1 from lower where id > t.id qualify rank() over (order by id) = 2) => !beneath a window
         select 1 from t where exists (select 1 from empty right join (select 1) on true left join (select 1 from lower where id = t.id) on true) => !outer join
         select 1 from t where exists (select 1 from lower where exists (select 1 from empty where id = t.n)) => !more than one query away
+        select (select count(*) from lower where id = x.k) from (select id::number k from t) x order by k => 0; 1; 0
         select (select tag from lower where id = t.id) from t => !must aggregate
         select (select max(id) from lower where id > t.id) from t => !Unsupported subquery
         ",

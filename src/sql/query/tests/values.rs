@@ -73,6 +73,7 @@ fn numbers_compare_exactly() {
         select -i < -0.5, -i <= -1.5, -i > -1.5::float, i = '1.4', d = '1.5' from typed => true|false|true|false|true
         select n = 1.5, n <> 1.5, n in (1.5), n not in (1.5, 2) from t where id = 2 => NULL|NULL|NULL|NULL
         select id in (1, 2.5, null), id not in (2.0, '3') from t order by id => true|true; NULL|false; NULL|false
+        select n in (10, 1) and n in (30, 4), n not in (10, 1) or n not in (30, 4) from t where id = 2 => NULL|NULL
         select id from t where id not in (1, null) and id in (2, 3) => none
         select id from t join (select 2.00 k union all select 2.5 union all select 1e30) on id = k => 2
         select id from t where id::number(2,0) in (select * from values (3), (1000)) => 3
