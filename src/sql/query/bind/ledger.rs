@@ -2,19 +2,22 @@
 //!
 //! Aliases, CTEs and views are copied to where they are used, so a short statement can describe an enormous plan.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::{Expr, LogicalPlan, ScalarUDF};
 
 use super::subquery::subquery_of;
 use super::typed::Typed;
 use crate::error::{Error, ErrorKind, Result};
+use crate::sql::query::kernels::Opaque;
 
 const MAX_DEPTH: usize = 256;
 /// Each level doubles the optimiser's work.
 const MAX_SUBQUERY_DEPTH: usize = 10;
 const MAX_TABLES: usize = 1000;
+const MAX_INLINED_NODES: usize = 500;
 /// Costs are in copied nodes of expressions.
 const TABLE_COST: usize = 200;
 const PLAN_NODE_COST: usize = 10;
@@ -25,6 +28,8 @@ pub(crate) struct Ledger {
     depth: Cell<usize>,
     subquery_depth: Cell<usize>,
     cost: Cell<usize>,
+    /// The nodes that each computed column would have if the columns it reads were written out too.
+    inlined_nodes: RefCell<HashMap<String, usize>>,
 }
 
 /// One level of depth, given back when dropped.
@@ -52,6 +57,23 @@ impl Ledger {
     pub(super) fn unique_name(&self, hint: &str) -> String {
         self.names.update(|count| count + 1);
         format!("{}#{}", hint.chars().take(40).collect::<String>(), self.names.get())
+    }
+
+    /// Names a computed column. The optimiser moves a filter down by writing out the columns it reads, which can double
+    /// its size at each subquery; so a column that has grown large is hidden from that.
+    pub(super) fn define(&self, hint: &str, value: Expr) -> Result<Expr> {
+        let mut inlined_nodes = self.inlined_nodes.borrow_mut();
+        let mut nodes = 0;
+        value.apply(|node| {
+            nodes += node.try_as_col().and_then(|column| inlined_nodes.get(&column.name)).unwrap_or(&1);
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        let name = self.unique_name(hint);
+        if nodes > MAX_INLINED_NODES {
+            return Ok(ScalarUDF::from(Opaque).call(vec![value]).alias(name));
+        }
+        inlined_nodes.insert(name.clone(), nodes);
+        Ok(value.alias(name))
     }
 
     pub(super) fn descend(&self) -> Result<Level<'_>> {

@@ -132,8 +132,8 @@ impl<'a> Binder<'a> {
 
     /// Computes `values` as columns with new names, after the columns `kept`.
     fn compute(&self, plan: LogicalPlan, kept: Vec<Column>, values: Vec<(&str, Expr)>) -> Result<LogicalPlan> {
-        let values = values.into_iter().map(|(name, value)| value.alias(self.planner.ledger.unique_name(name)));
-        project(kept.into_iter().map(Expr::Column).chain(values).collect(), plan)
+        let values = values.into_iter().map(|(name, value)| self.planner.ledger.define(name, value));
+        project(kept.into_iter().map(Expr::Column).map(Ok).chain(values).collect::<Result<_>>()?, plan)
     }
 }
 

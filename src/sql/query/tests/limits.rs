@@ -12,6 +12,10 @@ fn large_ordinary_statements_run() {
         (format!("select count(*) from t where n in (0{})", repeated(5000, |n| format!(", {n}"))), "2"),
         (format!("select count(*) from t where id = 0{}", repeated(300, |n| format!(" or n > {n}"))), "2"),
         (format!("select count(*) from (select 0{})", repeated(300, |n| format!(" union all select {n}"))), "301"),
+        (
+            format!("select * from {}t{} where id > 3e9", "(select id + id id from ".repeat(30), ")".repeat(30)),
+            "3221225472",
+        ),
         (format!("select i{} from typed", " + i".repeat(60)), "61"),
         (format!("select {}1{}", "(select ".repeat(6), ")".repeat(6)), "1"),
     ] {
