@@ -59,6 +59,10 @@ pub use table::{
 pub use types::{Column, ColumnSpec, ColumnType, Value};
 pub use version::Version;
 
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 fn compile_expression(
     sql: &str,
     _: &[Column],
