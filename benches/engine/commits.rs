@@ -1,0 +1,37 @@
+//! Small durable commits, one after another, with the folding and checkpoints that they bring about.
+
+use std::cell::LazyCell;
+
+use criterion::Criterion;
+use firndb::Merge;
+
+use crate::fixtures::{Fixture, group, pairs};
+
+const ROWS: i64 = 10_000;
+const ROWS_PER_COMMIT: i64 = 10;
+
+pub fn bench(criterion: &mut Criterion) {
+    let new_fixture = || Fixture::of(&[pairs(0..ROWS, 0)]);
+    let mut group = group(criterion, "commit");
+
+    let (fixture, mut next_id) = (LazyCell::new(new_fixture), ROWS);
+    group.bench_function("append_10_rows", |bencher| {
+        let table = &fixture.table;
+        bencher.iter(|| {
+            let outcome = table.append([pairs(next_id..next_id + ROWS_PER_COMMIT, 0)]).unwrap();
+            assert_eq!(outcome.inserted, ROWS_PER_COMMIT as u64);
+            next_id += ROWS_PER_COMMIT;
+        });
+    });
+
+    let (fixture, upsert, mut round) = (LazyCell::new(new_fixture), Merge::upsert(["id"]), 0);
+    group.bench_function("upsert_10_rows", |bencher| {
+        let table = &fixture.table;
+        bencher.iter(|| {
+            round += 1;
+            let first = round * ROWS_PER_COMMIT % ROWS;
+            let outcome = table.merge([pairs(first..first + ROWS_PER_COMMIT, round)], &upsert).unwrap();
+            assert_eq!(outcome.updated, ROWS_PER_COMMIT as u64);
+        });
+    });
+}
