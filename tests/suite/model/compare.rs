@@ -1,0 +1,180 @@
+//! Runs a history on the engine and the reference side by side, and compares all that can be seen after each step.
+
+use std::collections::{BTreeMap, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use firndb::ErrorKind;
+
+use super::driver::{Driver, Reading};
+use super::history::*;
+use super::reference::{Grace, Reference, RowId, Stop};
+
+/// What went wrong, in words.
+pub type Failure = String;
+
+/// Returns how many steps ran.
+pub fn run(history: &History) -> Result<usize, Failure> {
+    let driver = Driver::new().map_err(|error| error.to_string())?;
+    let mut run = Run { held: Vec::new(), driver, reference: Reference::default(), ids: HashMap::new() };
+    let mut ran = 0;
+    for (index, step) in history.0.iter().enumerate() {
+        let is_last = index + 1 == history.0.len();
+        let result = catch_unwind(AssertUnwindSafe(|| run.step(step, is_last))).unwrap_or(Err("it panicked".into()));
+        ran += usize::from(result.map_err(|failure| format!("at step {}: {failure}", step.number))?);
+    }
+    Ok(ran)
+}
+
+struct Run {
+    held: Vec<(Query, Reading, Answer<RowId>)>,
+    driver: Driver,
+    reference: Reference,
+    /// Which of the reference's rows each of the engine's ids has stood for since it was first seen.
+    ids: HashMap<String, RowId>,
+}
+
+fn refusal(error: &firndb::Error) -> Option<Refusal> {
+    match error.kind() {
+        ErrorKind::Invalid => Some(Refusal::Invalid),
+        ErrorKind::AlreadyExists => Some(Refusal::NameInUse),
+        ErrorKind::Locked => Some(Refusal::Locked),
+        ErrorKind::Conflict => Some(Refusal::Conflict),
+        ErrorKind::HistoryUnavailable | ErrorKind::NotFound => Some(Refusal::Unavailable),
+        _ => None,
+    }
+}
+
+fn grace<T>(actual: &firndb::Result<T>) -> Grace {
+    if actual.as_ref().err().and_then(refusal) == Some(Refusal::Unavailable) { Grace::Withheld } else { Grace::Given }
+}
+
+impl Run {
+    /// Returns whether the step was run.
+    fn step(&mut self, step: &Step, is_last: bool) -> Result<bool, Failure> {
+        let Some(mut expected) = self.reference.after(step, Grace::Given) else { return Ok(false) };
+        self.driver.set_clock(expected.0.clock).map_err(|error| error.to_string())?;
+        if matches!(step.op, Op::Release | Op::Reopen) {
+            self.held.clear();
+        }
+        let actual = self.driver.run(step);
+        if grace(&actual) == Grace::Withheld {
+            expected = self.reference.after(step, Grace::Withheld).unwrap_or(expected);
+        }
+        self.compare(&expected.1, actual)?;
+        if let (Op::Hold(query), Ok(answer)) = (&step.op, expected.1) {
+            self.held.push((query.clone(), self.driver.open(query).map_err(|error| error.to_string())?, answer));
+        }
+        self.reference = expected.0;
+        self.check_names(step.number)?;
+        self.check_tables(step, is_last || matches!(step.op, Op::Vacuum))?;
+        self.check_streams()?;
+        self.check_held().map(|()| true)
+    }
+
+    fn check_names(&mut self, moment: Moment) -> Result<(), Failure> {
+        let name =
+            |(target, point)| if let Point::Tag(tag) = point { format!("{target}@{tag}") } else { format!("{target}") };
+        let mut expected: Vec<String> = self.reference.heads().into_iter().map(name).collect();
+        expected.sort();
+        let actual = self.driver.survey(moment).map_err(|error| error.to_string())?;
+        if actual == expected { Ok(()) } else { Err(format!("expected {expected:?} to exist, and found {actual:?}")) }
+    }
+
+    /// Reading every past version after every step would take most of the time, so they take turns.
+    fn check_tables(&mut self, step: &Step, whole_past: bool) -> Result<(), Failure> {
+        if let Op::Write(session @ Some(_), target, _) = step.op {
+            self.check(&Query::all_rows(session, target, Point::Now))?;
+        } else if let Op::Publish { session: session @ Some(_), table, .. } = step.op {
+            self.check(&Query::all_rows(session, Target::main(table), Point::Now))?;
+        }
+        for (target, present) in self.reference.heads() {
+            self.check(&Query::all_rows(None, target, present))?;
+            let moments = if present == Point::Now { self.reference.moments(target) } else { Vec::new() };
+            for (index, moment) in moments.iter().enumerate().rev().skip(1) {
+                if whole_past || index == step.number * 7 % moments.len() {
+                    self.check(&Query::all_rows(None, target, Point::Version(*moment)))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_streams(&mut self) -> Result<(), Failure> {
+        for (stream, net_changes_of) in self.reference.streams() {
+            let (Some(changes), Some(target)) = (self.check(&Query::Stream(stream))?, net_changes_of) else { continue };
+            let old = self.check(&Query::all_rows(None, target, Point::Stream(stream)))?;
+            let new = self.check(&Query::all_rows(None, target, Point::Now))?;
+            if old.and_then(|old| apply(old, changes)) != new.and_then(|new| apply(new, Vec::new())) {
+                return Err(format!("the changes in {stream} do not lead from its offset to the present"));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_held(&mut self) -> Result<(), Failure> {
+        for index in 0..self.held.len() {
+            let (query, reading, answer) = &self.held[index];
+            let (query, expected, actual) = (query.to_string(), Ok(answer.clone()), reading.read());
+            self.compare(&expected, actual).map_err(|failure| format!("held `{query}`: {failure}"))?;
+        }
+        Ok(())
+    }
+
+    /// Returns the engine's own lines, unless it rightly refused.
+    fn check(&mut self, query: &Query) -> Result<Option<Vec<Line<String>>>, Failure> {
+        let actual = self.driver.open(query).and_then(|reading| reading.read());
+        let expected = self.reference.ask(query, grace(&actual)).map_err(|stop| match stop {
+            Stop::Refused(refusal) => refusal,
+            Stop::Skipped => panic!("`{query}` names nothing in the reference"),
+        });
+        self.compare(&expected, actual.clone()).map_err(|failure| format!("`{query}`: {failure}"))?;
+        Ok(if let Ok(Answer::Rows { lines, .. }) = actual { Some(lines) } else { None })
+    }
+
+    fn compare(
+        &mut self,
+        expected: &Result<Answer<RowId>, Refusal>,
+        actual: firndb::Result<Answer<String>>,
+    ) -> Result<(), Failure> {
+        match (expected, actual) {
+            (Err(expected), Err(error)) if refusal(&error) == Some(*expected) => Ok(()),
+            (Err(expected), Err(error)) => Err(format!("expected {expected:?}, got {:?}: {error}", error.kind())),
+            (Err(expected), Ok(actual)) => Err(format!("expected {expected:?}, got {actual}")),
+            (Ok(expected), Err(error)) => Err(format!("got {:?}: {error}\nexpected {expected}", error.kind())),
+            (Ok(expected), Ok(actual)) => match self.translate(actual, expected) {
+                actual if actual == *expected => Ok(()),
+                actual => Err(format!("expected {expected}\ngot {actual}")),
+            },
+        }
+    }
+
+    /// An id that is new stands for a new row of the reference with the same values, or else for row 0, which none is.
+    fn translate(&mut self, actual: Answer<String>, expected: &Answer<RowId>) -> Answer<RowId> {
+        let (columns, lines) = match actual {
+            Answer::Done => return Answer::Done,
+            Answer::Counts { inserted, updated, deleted } => return Answer::Counts { inserted, updated, deleted },
+            Answer::Rows { columns, lines } => (columns, lines),
+        };
+        let candidates = if let Answer::Rows { lines, .. } = expected { &lines[..] } else { &[] };
+        let mut translated = Vec::new();
+        for Line { id, role, cells } in lines {
+            let is_new = |line: &&Line<RowId>| line.cells == cells && !self.ids.values().any(|id| *id == line.id);
+            let known = self.ids.get(&id).copied();
+            let row = known.or_else(|| candidates.iter().find(is_new).map(|line| line.id)).unwrap_or(0);
+            self.ids.insert(id, row);
+            translated.push(Line { id: row, role, cells });
+        }
+        translated.sort();
+        Answer::Rows { columns, lines: translated }
+    }
+}
+
+/// Applies changes in the order given, as a consumer would. `None` if one does not fit the rows.
+fn apply(rows: Vec<Line<String>>, changes: Vec<Line<String>>) -> Option<BTreeMap<String, Vec<Cell>>> {
+    let mut table = BTreeMap::new();
+    let fits = rows.into_iter().chain(changes).all(|Line { id, role, cells }| match role {
+        Role::Deleted | Role::BeforeUpdate => table.remove(&id) == Some(cells),
+        Role::Row | Role::Inserted | Role::AfterUpdate => table.insert(id, cells).is_none(),
+    });
+    fits.then_some(table)
+}

@@ -1,0 +1,254 @@
+//! Turns any bytes into a history. It consults the reference only to prefer steps that succeed.
+
+use std::cmp::Ordering;
+
+use super::history::*;
+use super::reference::{Grace, Reference};
+
+const MAX_STEPS: usize = 60;
+const ATTEMPTS_PER_STEP: usize = 6;
+
+const TABLES: &[Name] = &["T", "U", "V"];
+const BRANCHES: &[Name] = &["B1", "B2"];
+const TAGS: &[Name] = &["G1", "G2"];
+const STREAMS: &[Name] = &["S1", "S2"];
+const COLUMNS: &[Name] = &["K", "A", "B", "C"];
+const RETENTIONS: &[u32] = &[1, 0, 1, 3, 30];
+
+type Make = fn(&mut Generator<'_>) -> Op;
+
+/// Each kind of step, with how often it is tried.
+const KINDS: &[(usize, Make)] = &[
+    (12, |g| g.write(|g, table| Write::Insert(g.batch(table)))),
+    (1, |g| g.write(|g, table| Write::Overwrite(g.batch(table)))),
+    (8, |g| g.write(|g, table| g.update(table))),
+    (6, |g| g.write(|g, table| Write::Delete(g.condition(&g.column_names(table), 2)))),
+    (12, |g| g.write(|g, table| Write::Merge(g.merge(table)))),
+    (5, |g| g.write(|g, _| Write::Restore(g.point()))),
+    (7, |g| Op::Publish { session: g.session(), table: g.table(), branch: g.pick(BRANCHES), rebase: !g.one_in(3) }),
+    (6, |g| Op::Consume(g.session(), g.pick(STREAMS))),
+    (1, |g| g.create()),
+    (5, |g| Op::Clone { table: g.pick(TABLES), source: g.target(), at: g.point() }),
+    (2, |g| Op::Drop(g.table())),
+    (3, |g| Op::Undrop(g.pick(TABLES))),
+    (8, |g| g.alter()),
+    (4, |g| g.fork(BRANCHES, false)),
+    (2, |g| g.fork(TAGS, true)),
+    (1, |g| Op::DropFork { table: g.table(), name: g.pick(BRANCHES), is_tag: false }),
+    (1, |g| Op::DropFork { table: g.table(), name: g.pick(TAGS), is_tag: true }),
+    (5, |g| g.create_stream()),
+    (1, |g| Op::DropStream(g.pick(STREAMS))),
+    (4, |g| Op::Begin(g.below(SESSIONS))),
+    (7, |g| Op::Commit(g.below(SESSIONS))),
+    (2, |g| Op::Rollback(g.below(SESSIONS))),
+    (5, |g| Op::Query(g.query())),
+    (2, |g| Op::Hold(g.query())),
+    (2, |_| Op::Release),
+    (7, |g| Op::MoveClock { hours: g.pick(&[25, 1, 13, 25, 49, 24 * 8, 24 * 15, -30]) }),
+    (7, |_| Op::Vacuum),
+    (1, |_| Op::Reopen),
+];
+
+/// The history ends with the bytes, or at [`MAX_STEPS`].
+pub fn generate(bytes: &[u8]) -> History {
+    let mut generator = Generator { bytes: bytes.iter(), reference: Reference::default(), steps: Vec::new() };
+    // Each history leaves some kinds out, so that the others meet more often.
+    let kinds: Vec<Make> = (KINDS.iter().enumerate())
+        .filter(|(index, _)| *index == 0 || !generator.one_in(4))
+        .flat_map(|(_, (weight, make))| std::iter::repeat_n(*make, *weight))
+        .collect();
+    while generator.bytes.len() > 0 && generator.steps.len() < MAX_STEPS {
+        let make: Make = if generator.reference.heads().is_empty() {
+            |g| if g.one_in(2) { Op::Undrop(g.pick(TABLES)) } else { g.create() }
+        } else {
+            generator.pick(&kinds)
+        };
+        generator.attempt(make);
+    }
+    History(generator.steps)
+}
+
+struct Generator<'a> {
+    bytes: std::slice::Iter<'a, u8>,
+    reference: Reference,
+    steps: Vec<Step>,
+}
+
+impl Generator<'_> {
+    fn attempt(&mut self, make: Make) {
+        let may_fail = self.one_in(5);
+        for _ in 0..ATTEMPTS_PER_STEP {
+            let step = Step { number: self.steps.len() + 1, op: make(self) };
+            if let Some((next, result)) = self.reference.after(&step, Grace::Given)
+                && (result.is_ok() || may_fail)
+            {
+                self.reference = next;
+                return self.steps.push(step);
+            }
+        }
+    }
+
+    fn below(&mut self, limit: usize) -> usize {
+        usize::from(self.bytes.next().copied().unwrap_or(0)) % limit
+    }
+
+    fn one_in(&mut self, chances: usize) -> bool {
+        self.below(chances) == chances - 1
+    }
+
+    fn pick<T: Copy>(&mut self, options: &[T]) -> T {
+        options[self.below(options.len())]
+    }
+
+    fn rank(&mut self) -> u8 {
+        self.below(usize::from(MAX_RANK) + 1) as u8
+    }
+
+    fn cell(&mut self, of_type: Type) -> Cell {
+        let rank = self.rank();
+        match of_type {
+            _ if self.one_in(7) => None,
+            Type::Number(width) | Type::Text(width) if !self.one_in(40) => Some(rank % (width + 1)),
+            _ => Some(rank),
+        }
+    }
+
+    fn of_type(&mut self) -> Type {
+        let width = self.rank().max(2);
+        self.pick(&[Type::Int, Type::Number(width), Type::Text(width), Type::Number(width), Type::Float, Type::Date])
+    }
+
+    fn column(&mut self, name: Name) -> Column {
+        let of_type = self.of_type();
+        Column { name, of_type, default: self.one_in(3).then_some(2) }
+    }
+
+    fn session(&mut self) -> Session {
+        let open = self.reference.open_sessions();
+        (!open.is_empty() && !self.one_in(3)).then(|| self.pick(&open))
+    }
+
+    fn target(&mut self) -> Target {
+        self.pick(&self.reference.heads()).0
+    }
+
+    fn table(&mut self) -> Name {
+        self.target().table
+    }
+
+    fn column_names(&self, table: Name) -> Vec<Name> {
+        self.reference.columns_of(table).iter().map(|column| column.name).collect()
+    }
+
+    fn point(&mut self) -> Point {
+        let reach = self.pick(&[4, 12, MAX_STEPS]).min(self.steps.len());
+        let moment = self.steps.len() - self.below(reach);
+        match self.below(12) {
+            0..=2 => Point::Now,
+            3..=5 => Point::Version(moment),
+            6 => Point::Time(moment),
+            7 => Point::Statement(moment),
+            8 => Point::BeforeStatement(moment),
+            9 => Point::Tag(self.pick(TAGS)),
+            10 => Point::Branch(self.pick(BRANCHES)),
+            _ => Point::Stream(self.pick(STREAMS)),
+        }
+    }
+
+    fn condition(&mut self, columns: &[Name], depth: usize) -> Condition {
+        let inner = |g: &mut Self| g.condition(columns, depth - 1);
+        match self.below(if depth == 0 { 5 } else { 9 }) {
+            0..=3 => {
+                let ordering = self.pick(&[Ordering::Equal, Ordering::Less, Ordering::Equal, Ordering::Greater]);
+                Condition::Compare(self.pick(columns), ordering, self.rank())
+            }
+            4 => Condition::IsNull(self.pick(columns)),
+            5 => Condition::Not(inner(self).into()),
+            6 => Condition::And([inner(self), inner(self)].into()),
+            7 => Condition::Or([inner(self), inner(self)].into()),
+            _ => Condition::True,
+        }
+    }
+
+    fn batch(&mut self, table: Name) -> Batch {
+        let all = self.reference.columns_of(table);
+        let mut columns: Vec<Column> = all.iter().copied().filter(|_| !self.one_in(6)).collect();
+        if columns.is_empty() {
+            columns = all;
+        }
+        let count = self.pick(&[1, 2, 1, 3, 4, 6, 13, 0]);
+        let rows = (0..count).map(|_| columns.iter().map(|column| self.cell(column.of_type)).collect()).collect();
+        Batch { columns: columns.iter().map(|column| column.name).collect(), rows }
+    }
+
+    fn write(&mut self, make: fn(&mut Self, Name) -> Write) -> Op {
+        let target = self.target();
+        Op::Write(self.session(), target, make(self, target.table))
+    }
+
+    fn update(&mut self, table: Name) -> Write {
+        let column = self.pick(&self.reference.columns_of(table));
+        Write::Update(column.name, self.cell(column.of_type), self.condition(&self.column_names(table), 2))
+    }
+
+    fn merge(&mut self, table: Name) -> Merge {
+        let source = self.batch(table);
+        let mut keys = vec![self.pick(&source.columns)];
+        keys.extend(Some(self.pick(&source.columns)).filter(|second| *second != keys[0] && self.one_in(3)));
+        let mut matched = Vec::new();
+        for is_last in [false, false, true].into_iter().skip(self.below(4)) {
+            let condition =
+                if is_last && self.one_in(2) { Condition::True } else { self.condition(&source.columns, 1) };
+            matched.push((condition, self.pick(&[Matched::Update, Matched::Update, Matched::Delete])));
+        }
+        let inserts_if = if self.one_in(3) { self.condition(&source.columns, 1) } else { Condition::True };
+        let not_matched = (matched.is_empty() || !self.one_in(4)).then_some(inserts_if);
+        Merge { source, keys, matched, not_matched }
+    }
+
+    fn create(&mut self) -> Op {
+        let count = 2 + self.below(2);
+        Op::Create {
+            table: self.pick(TABLES),
+            columns: COLUMNS[..count].iter().map(|name| self.column(name)).collect(),
+            partition_rows: self.pick(&[4, 2, 12, 30]),
+            retention: self.pick(RETENTIONS),
+            failsafe: self.pick(&[0, 0, 0, 7]),
+            replace: self.one_in(2),
+        }
+    }
+
+    fn alter(&mut self) -> Op {
+        let table = self.table();
+        let (column, new_name) = (self.pick(&self.column_names(table)), self.pick(COLUMNS));
+        let change = match self.below(11) {
+            0..=1 => Alter::AddColumn(self.column(new_name)),
+            2 => Alter::DropColumn(column),
+            3 => Alter::RenameColumn(column, new_name),
+            4..=6 => Alter::Retype(column, Type::Number(self.rank().max(1))),
+            7..=8 => Alter::Retype(column, Type::Text(self.rank().max(1))),
+            9 => Alter::Retention(self.pick(RETENTIONS)),
+            _ => Alter::Rename(self.pick(TABLES)),
+        };
+        Op::Alter(table, change)
+    }
+
+    fn fork(&mut self, names: &[Name], is_tag: bool) -> Op {
+        let retain_days = self.one_in(5).then_some(2);
+        Op::Fork { name: self.pick(names), is_tag, source: self.target(), at: self.point(), retain_days }
+    }
+
+    fn create_stream(&mut self) -> Op {
+        let (append_only, initial_rows) = (self.one_in(3), self.one_in(6));
+        Op::CreateStream { stream: self.pick(STREAMS), on: self.target(), at: self.point(), append_only, initial_rows }
+    }
+
+    fn query(&mut self) -> Query {
+        let of = self.target();
+        if self.one_in(2) {
+            return Query::Changes { of, from: self.point(), to: self.point(), append_only: self.one_in(3) };
+        }
+        let filter = self.condition(&self.column_names(of.table), 2);
+        Query::Rows { session: self.session(), of, at: self.point(), filter }
+    }
+}

@@ -1,0 +1,225 @@
+//! A history as plain data. It knows neither the engine nor the reference, so anything can run it.
+
+pub type Name = &'static str;
+
+/// NULL, or a rank up to [`MAX_RANK`]. Each type of column spells ranks as its own values, in the same order.
+pub type Cell = Option<u8>;
+pub const MAX_RANK: u8 = 12;
+
+/// A step's number, and the state just after it. Steps keep their numbers while a history shrinks.
+pub type Moment = usize;
+
+/// One of the connections that hold transactions open. `None` commits at once.
+pub type Session = Option<usize>;
+pub const SESSIONS: usize = 2;
+
+#[derive(Clone, Debug)]
+pub struct History(pub Vec<Step>);
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub number: Moment,
+    pub op: Op,
+}
+
+#[derive(Clone, Debug)]
+pub enum Op {
+    Create {
+        table: Name,
+        columns: Vec<Column>,
+        partition_rows: u32,
+        retention: u32,
+        failsafe: u32,
+        replace: bool,
+    },
+    Clone {
+        table: Name,
+        source: Target,
+        at: Point,
+    },
+    Drop(Name),
+    Undrop(Name),
+    Alter(Name, Alter),
+    /// Makes a branch or a tag.
+    Fork {
+        name: Name,
+        is_tag: bool,
+        source: Target,
+        at: Point,
+        retain_days: Option<u32>,
+    },
+    DropFork {
+        table: Name,
+        name: Name,
+        is_tag: bool,
+    },
+    CreateStream {
+        stream: Name,
+        on: Target,
+        at: Point,
+        append_only: bool,
+        initial_rows: bool,
+    },
+    DropStream(Name),
+    Write(Session, Target, Write),
+    Publish {
+        session: Session,
+        table: Name,
+        branch: Name,
+        rebase: bool,
+    },
+    Consume(Session, Name),
+    Begin(usize),
+    Commit(usize),
+    Rollback(usize),
+    Query(Query),
+    /// Keeps what a query reads open, to be read again after every later step.
+    Hold(Query),
+    Release,
+    MoveClock {
+        hours: i64,
+    },
+    Vacuum,
+    Reopen,
+}
+
+#[derive(Clone, Debug)]
+pub enum Alter {
+    AddColumn(Column),
+    DropColumn(Name),
+    RenameColumn(Name, Name),
+    Retype(Name, Type),
+    Retention(u32),
+    Rename(Name),
+}
+
+#[derive(Clone, Debug)]
+pub enum Write {
+    Insert(Batch),
+    Overwrite(Batch),
+    Update(Name, Cell, Condition),
+    Delete(Condition),
+    Merge(Merge),
+    Restore(Point),
+}
+
+/// Conditions test the source row.
+#[derive(Clone, Debug)]
+pub struct Merge {
+    pub source: Batch,
+    pub keys: Vec<Name>,
+    pub matched: Vec<(Condition, Matched)>,
+    pub not_matched: Option<Condition>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Matched {
+    Update,
+    Delete,
+}
+
+#[derive(Clone, Debug)]
+pub enum Query {
+    Rows { session: Session, of: Target, at: Point, filter: Condition },
+    Changes { of: Target, from: Point, to: Point, append_only: bool },
+    Stream(Name),
+}
+
+/// A table, or one of its branches.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Target {
+    pub table: Name,
+    pub branch: Option<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Point {
+    Now,
+    Version(Moment),
+    Time(Moment),
+    Statement(Moment),
+    BeforeStatement(Moment),
+    Tag(Name),
+    Branch(Name),
+    Stream(Name),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Column {
+    pub name: Name,
+    pub of_type: Type,
+    pub default: Cell,
+}
+
+/// Numbers and strings hold the ranks up to their width.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Type {
+    Int,
+    Float,
+    Date,
+    Number(u8),
+    Text(u8),
+}
+
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub columns: Vec<Name>,
+    pub rows: Vec<Vec<Cell>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Condition {
+    True,
+    Compare(Name, std::cmp::Ordering, u8),
+    IsNull(Name),
+    Not(Box<Condition>),
+    And(Box<[Condition; 2]>),
+    Or(Box<[Condition; 2]>),
+}
+
+/// What a step that succeeds gives. It does not tell the width of strings, which all appear as the widest.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer<Id> {
+    Done,
+    Counts { inserted: u64, updated: u64, deleted: u64 },
+    Rows { columns: Vec<(String, Type)>, lines: Vec<Line<Id>> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Line<Id> {
+    pub id: Id,
+    pub role: Role,
+    pub cells: Vec<Cell>,
+}
+
+/// Why a line is in an answer: as a row of a table, or as a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Row,
+    Deleted,
+    BeforeUpdate,
+    AfterUpdate,
+    Inserted,
+}
+
+/// Why a step fails.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Refusal {
+    Invalid,
+    NameInUse,
+    Locked,
+    Conflict,
+    Unavailable,
+}
+
+impl Target {
+    pub fn main(table: Name) -> Self {
+        Self { table, branch: None }
+    }
+}
+
+impl Query {
+    pub fn all_rows(session: Session, of: Target, at: Point) -> Self {
+        Self::Rows { session, of, at, filter: Condition::True }
+    }
+}
