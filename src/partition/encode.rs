@@ -34,8 +34,16 @@ pub(super) struct FileSchema {
 impl FileSchema {
     pub fn new(columns: &[Column]) -> Result<Self> {
         let with_id = |column: &Column| -> Field {
+            // Encodings are chosen by name, and a table made from a stream has a column named like the hidden one.
+            let mut name = column.name.clone();
+            while column.id == ColumnId::ROW_ID
+                && columns.iter().any(|other| other.id != column.id && other.name == name)
+            {
+                name.push('_');
+            }
             column
                 .field()
+                .with_name(name)
                 .with_metadata(HashMap::from([(PARQUET_FIELD_ID_META_KEY.to_owned(), column.id.0.to_string())]))
         };
         Self::from_fields(columns.iter().map(|column| column.id).collect(), columns.iter().map(with_id).collect())
