@@ -2,3 +2,5 @@
 
 mod histories;
 mod model;
+mod support;
+mod writes;
