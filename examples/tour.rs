@@ -24,7 +24,7 @@ use firndb::{
 };
 
 use input::Input;
-use report::{Step, number, size};
+use report::{Step, count, number, size};
 use sample::Sample;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -49,11 +49,11 @@ fn tour(input: Input) -> Result<()> {
     let range = col(&sample.range_column).between(sample.low.clone(), sample.high.clone());
 
     let loaded = load(&table, input)?;
-    prune(&table, &range, &sample)?;
+    prune(directory.path(), &range, &sample)?;
     // A stream is only an offset in the table's history. This one will see the merge.
     let stream = table.create_stream("tour_changes", &StreamSpec::default())?;
     merge(&table, &sample)?;
-    read_the_past(&table, loaded, &sample)?;
+    read_the_past(&table, loaded, &range)?;
     clone(&table, loaded, &range, directory.path())?;
     consume(&db, &stream, &sample)
 }
@@ -62,15 +62,16 @@ fn tour(input: Input) -> Result<()> {
 fn load(table: &Table, input: Input) -> Result<Version> {
     let step = Step::begin(format!("Load {}", input.name));
     let outcome = table.append(input.into_batches())?;
-    step.end(format!("inserted {} rows", number(outcome.inserted)), outcome.stats);
+    step.end(format!("inserted {}", count(outcome.inserted, "row")), outcome.stats);
     Ok(table.version()?)
 }
 
 /// A filter skips partitions, row groups and pages by their statistics, then tests the rows that remain.
-fn prune(table: &Table, range: &Predicate, sample: &Sample) -> Result<()> {
-    let snapshot = table.snapshot()?;
-    read(format!("Prune: {}", sample.range_text), snapshot.scan().filter(range.clone()))?;
-    read("The same scan without pruning", snapshot.scan().filter(range.clone()).without_pruning())
+fn prune(directory: &Path, range: &Predicate, sample: &Sample) -> Result<()> {
+    // A directory can be open any number of times, in any process. Here it gives each scan an empty cache.
+    let scan = || -> Result<Scan> { Ok(Database::open(directory)?.table("tour")?.snapshot()?.scan()) };
+    read(format!("Prune: {}", sample.range_text), scan()?.filter(range.clone()))?;
+    read("The same scan without pruning", scan()?.filter(range.clone()).without_pruning())
 }
 
 fn read(title: impl std::fmt::Display, scan: Scan) -> Result<()> {
@@ -79,7 +80,7 @@ fn read(title: impl std::fmt::Display, scan: Scan) -> Result<()> {
     for batch in &mut batches {
         rows += batch?.num_rows() as u64;
     }
-    step.end(format!("found {} rows", number(rows)), batches.stats());
+    step.end(format!("found {}", count(rows, "row")), batches.stats());
     Ok(())
 }
 
@@ -89,25 +90,23 @@ fn merge(table: &Table, sample: &Sample) -> Result<()> {
     let review = &sample.review_column;
     table.add_column(&ColumnSpec::new(review, ColumnType::VARCHAR))?;
 
-    let (rows, key) = (number(sample.reviews.num_rows() as u64), sample.key.join(", "));
-    let step = Step::begin(format!("Merge {rows} verdicts into a new column, {review}, on ({key})"));
+    let (verdicts, key) = (count(sample.reviews.num_rows() as u64, "verdict"), sample.key.join(", "));
+    let step = Step::begin(format!("Merge {verdicts} into a new column, {review}, on ({key})"));
     let clauses = Merge::on(&sample.key).delete_if(col(review).eq("rejected")).update();
     let outcome = table.merge([sample.reviews.clone()], &clauses)?;
     step.end(
-        format!("updated {} approved rows and deleted {} rejected", number(outcome.updated), number(outcome.deleted)),
+        format!("updated {} and deleted {} rejected", count(outcome.updated, "approved row"), number(outcome.deleted)),
         outcome.stats,
     );
     Ok(())
 }
 
 /// Every version within the table's retention is read just as the present is.
-fn read_the_past(table: &Table, loaded: Version, sample: &Sample) -> Result<()> {
-    for (title, at) in [("Read the present", At::Now), ("Read the past, before the merge", At::Version(loaded))] {
-        let (step, monitor) = (Step::begin(title), Monitor::default());
+fn read_the_past(table: &Table, loaded: Version, range: &Predicate) -> Result<()> {
+    for (when, at) in [("now", At::Now), ("as it was before the merge", At::Version(loaded))] {
         let snapshot = table.at(at)?;
-        let approved = snapshot.scan().filter(col(&sample.review_column).eq("approved")).monitor(&monitor).count()?;
-        let (version, rows) = (snapshot.version(), number(snapshot.row_count()));
-        step.end(format!("version {version} has {rows} rows, {} approved", number(approved)), monitor.stats());
+        let (version, rows) = (snapshot.version(), count(snapshot.row_count(), "row"));
+        read(format!("Read the range {when}: version {version}, of {rows}"), snapshot.scan().filter(range.clone()))?;
     }
     Ok(())
 }
@@ -119,13 +118,13 @@ fn clone(table: &Table, loaded: Version, range: &Predicate, directory: &Path) ->
     let step = Step::begin("Clone the table as it was loaded");
     let sandbox = table.clone_as("sandbox", loaded)?;
     let cloned = sandbox.snapshot()?;
-    let (rows, bytes) = (number(cloned.row_count()), size(cloned.stored_bytes()));
-    step.end_with(format!("the clone has {rows} rows in {bytes}; wrote {} files", data_files()? - files_before));
+    let (rows, bytes) = (count(cloned.row_count(), "row"), size(cloned.stored_bytes()));
+    step.end_with(format!("the clone has {rows} in {bytes}; wrote {} files", data_files()? - files_before));
 
     let step = Step::begin("Delete the range from the clone");
     let outcome = sandbox.delete(range)?;
-    let (deleted, kept) = (number(outcome.deleted), number(table.snapshot()?.row_count()));
-    step.end(format!("deleted {deleted} rows; the source still has {kept}"), outcome.stats);
+    let (deleted, kept) = (count(outcome.deleted, "row"), number(table.snapshot()?.row_count()));
+    step.end(format!("deleted {deleted}; the source still has {kept}"), outcome.stats);
     Ok(())
 }
 
@@ -146,9 +145,9 @@ fn consume(db: &Database, stream: &Stream, sample: &Sample) -> Result<()> {
     let outcome = transaction.append(&approved, new_values.run()?)?;
     transaction.commit()?;
 
-    let (copied, left) = (number(outcome.inserted), stream.peek()?.scan().count()?);
+    let (copied, left) = (count(outcome.inserted, "approved row"), stream.peek()?.scan().count()?);
     let mut stats = monitor.stats();
     (stats.partitions_written, stats.bytes_written) = (outcome.stats.partitions_written, outcome.stats.bytes_written);
-    step.end(format!("copied {copied} approved rows; the stream now holds {left}"), stats);
+    step.end(format!("copied {copied}; the stream now holds {left}"), stats);
     Ok(())
 }

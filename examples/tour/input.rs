@@ -2,14 +2,16 @@
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Arc;
 
 use firndb::TableSpec;
 use firndb::arrow::array::RecordBatch;
-use firndb::arrow::datatypes::Schema;
+use firndb::arrow::datatypes::{DataType, Schema, TimeUnit};
 use firndb::arrow::error::ArrowError;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use tpchgen::generators::LineItemGenerator;
 use tpchgen_arrow::LineItemArrow;
 
@@ -51,7 +53,7 @@ impl Input {
     fn read(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let file = File::open(path).map_err(|cause| format!("cannot open {name}: {cause}; {USAGE}"))?;
-        let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(|cause| unreadable(&name, cause))?;
+        let builder = decode(&name, || open(file))?;
 
         let fields = builder.schema().fields();
         let (storable, others): (Vec<usize>, Vec<usize>) =
@@ -64,11 +66,13 @@ impl Input {
         }
 
         let columns = ProjectionMask::roots(builder.parquet_schema(), storable);
-        let reader = builder.with_projection(columns).with_batch_size(BATCH_ROWS).build();
-        let reader = reader.map_err(|cause| unreadable(&name, cause))?;
+        let mut reader = decode(&name, || builder.with_projection(columns).with_batch_size(BATCH_ROWS).build())?;
         let file_name = name.clone();
-        let blame_file = move |cause| ArrowError::ExternalError(unreadable(&file_name, cause).into());
-        Self::new(name, reader.map(move |batch| batch.map_err(&blame_file)))
+        let mut next_batch = move || decode(&file_name, || reader.next().transpose()).transpose();
+        Self::new(
+            name,
+            std::iter::from_fn(move || Some(next_batch()?.map_err(|error| ArrowError::ExternalError(error.into())))),
+        )
     }
 
     fn new(name: String, mut batches: impl Iterator<Item = Batch> + 'static) -> Result<Self> {
@@ -81,6 +85,28 @@ impl Input {
     }
 }
 
-fn unreadable(name: &str, cause: impl std::fmt::Display) -> String {
-    format!("cannot read {name} ({cause}); check that it is a whole, undamaged Parquet file")
+/// Reads legacy INT96 timestamps as microseconds: as nanoseconds, dates such as 9999-12-31 wrap round.
+fn open(file: File) -> parquet::errors::Result<ParquetRecordBatchReaderBuilder<File>> {
+    let footer = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+    let mut fields = footer.schema().fields().to_vec();
+    for (field, stored) in fields.iter_mut().zip(footer.parquet_schema().root_schema().get_fields()) {
+        if stored.is_primitive() && stored.get_physical_type() == parquet::basic::Type::INT96 {
+            Arc::make_mut(field).set_data_type(DataType::Timestamp(TimeUnit::Microsecond, None));
+        }
+    }
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+    ParquetRecordBatchReaderBuilder::try_new_with_options(file, options)
+}
+
+/// The Parquet library meets some damage with an error and some with a panic.
+fn decode<T, E: ToString>(
+    name: &str,
+    step: impl FnOnce() -> std::result::Result<T, E>,
+) -> std::result::Result<T, String> {
+    let cause = match catch_unwind(AssertUnwindSafe(step)) {
+        Ok(Ok(decoded)) => return Ok(decoded),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "its contents are inconsistent".to_owned(),
+    };
+    Err(format!("cannot read {name} ({cause}); check that it is a whole, undamaged Parquet file"))
 }

@@ -15,7 +15,7 @@ impl Step {
 
     pub fn end(self, result: impl Display, stats: Stats) {
         let Stats { partitions_total, partitions_scanned, partitions_written, .. } = stats;
-        let written = format!("wrote {} in {}", size(stats.bytes_written), partitions(partitions_written));
+        let written = format!("wrote {} in {}", size(stats.bytes_written), count(partitions_written, "partition"));
         let work = if partitions_total == 0 {
             written
         } else {
@@ -23,7 +23,7 @@ impl Step {
             let written = if partitions_written == 0 { "wrote no partition" } else { &written };
             format!(
                 "skipped {skipped} of {}, read {}, {written}",
-                partitions(partitions_total),
+                count(partitions_total, "partition"),
                 size(stats.bytes_scanned)
             )
         };
@@ -35,8 +35,8 @@ impl Step {
     }
 }
 
-fn partitions(count: u64) -> String {
-    format!("{} partition{}", number(count), if count == 1 { "" } else { "s" })
+pub fn count(value: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
 }
 
 pub fn number(value: u64) -> String {

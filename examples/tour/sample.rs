@@ -15,6 +15,7 @@ use firndb::arrow::util::display::array_value_to_string;
 
 use crate::Result;
 use crate::input::Input;
+use crate::report::count;
 
 const MAX_REVIEWS: usize = 1000;
 
@@ -49,15 +50,16 @@ impl Sample {
         };
         let range = candidates.iter().min_by_key(promise).ok_or_else(|| {
             format!(
-                "{} has no numbers, text, dates or times in its first {} rows, and the tour needs a column of them \
+                "{} has no numbers, text, dates or times in its first {}, and the tour needs a column of them \
                  to filter and merge on; try another file",
                 input.name,
-                input.first_batch.num_rows()
+                count(input.first_batch.num_rows() as u64, "row")
             )
         })?;
+        // In a sorted column, this range takes in some of the rows that the merge will change.
         let sorted = sort(&without_nulls(&range.array)?, None)?;
         let ((low, low_text), (high, high_text)) =
-            (bound(&sorted, sorted.len() / 4)?, bound(&sorted, sorted.len() * 3 / 4)?);
+            (bound(&sorted, sorted.len() / 16)?, bound(&sorted, sorted.len() / 2)?);
 
         let mut review_column = "review".to_owned();
         while schema.fields().iter().any(|field| field.name().eq_ignore_ascii_case(&review_column)) {
