@@ -87,7 +87,7 @@ impl Statement<'_> {
         let (id, before) = (stream.object.id, definition(stream)?);
         let is_consumed =
             self.transaction.work.iter().any(|work| matches!(work, Work::Consumed(consumed) if *consumed == id));
-        if !is_consumed && (before.shows_initial_rows || !changes.is_empty()) {
+        if !is_consumed && (before.shows_initial_rows || changes.spans_edits()) {
             let end = Stamp { micros: self.now_micros, ..self.stream_end() };
             let offset = if before.shows_initial_rows { before.offset } else { end };
             let after = Definition::Stream(StreamDefinition { offset, shows_initial_rows: false, ..before.clone() });

@@ -22,7 +22,10 @@ impl Statement<'_> {
         }
         let point = if kind == ObjectKind::Table { Some(self.locate(source, at)?) } else { None };
         let definition = match &point {
-            Some(point) => Definition::Table(self.definition_at(&original, point)?),
+            Some(point) => {
+                let wanted = if point.is_present { point.version } else { self.version_of(source, at)? };
+                Definition::Table(self.definition_at(&original, point, wanted)?)
+            }
             None => original.object.definition.clone(),
         };
         let clone = self.create(new, kind, |clone| {
@@ -62,9 +65,17 @@ impl Statement<'_> {
     }
 
     /// The columns that the table had at the point, with today's properties and such constraints as fit them.
-    fn definition_at(&self, table: &Lineage, point: &Point) -> Result<TableDefinition> {
+    fn definition_at(&self, table: &Lineage, point: &Point, wanted: Version) -> Result<TableDefinition> {
         let mut today = table.table_definition()?.clone();
         let then = self.directory(|directory| directory.reader.object(table.object.id, point.version))?;
+        // A later version stands in for an expired one that had the same rows, but its columns may be others.
+        if then.as_ref().is_some_and(|then| then.altered.version > wanted) {
+            let cause = format_args!(
+                "its definition at version {wanted} is past its retention; choose version {} or later",
+                point.version
+            );
+            return Err(unavailable(table, cause));
+        }
         if let Some(Object { definition: Definition::Table(then), .. }) = then {
             let existed = |id| then.columns.iter().any(|column| column.id == id);
             today.checks.retain(|check| check.columns.iter().all(|(_, id)| existed(*id)));
@@ -141,9 +152,10 @@ impl Statement<'_> {
             if child.kind() == ObjectKind::Table {
                 let then = Lineage::within(Some(into), child.clone());
                 let today = today.ok_or_else(|| unavailable(&then, "it has been purged"));
-                match today.and_then(|today| self.locate_version(&today, version)) {
-                    Ok(point) => {
-                        copy.object.definition = Definition::Table(self.definition_at(&point.of, &point)?);
+                let point = today.and_then(|today| self.locate_version(&today, version));
+                match point.and_then(|point| Ok((self.definition_at(&point.of, &point, version)?, point))) {
+                    Ok((definition, point)) => {
+                        copy.object.definition = Definition::Table(definition);
                         self.fork(copy.object.id, point, "CLONE");
                     }
                     Err(error) if error.kind() != ErrorKind::HistoryUnavailable => return Err(error),

@@ -41,12 +41,15 @@ impl Statement<'_> {
         Ok(())
     }
 
-    /// The most recently dropped object of that name.
+    /// The most recently dropped object of that name. One that has expired never hides one that can come back.
     pub fn find_dropped(&self, name: &Name, kind: ObjectKind) -> Result<Lineage> {
         self.directory(|directory| {
             let (container, wanted) = directory.container(name, kind)?;
             let mut dropped = directory.dropped_children(container.as_ref().map_or(ObjectId::ROOT, |container| container.object.id))?;
             dropped.retain(|object| object.kind() == kind);
+            dropped.sort_by_cached_key(|object| {
+                Lineage::within(container.as_ref(), object.clone()).is_dropped_beyond(0, directory.now_micros)
+            });
             let mut names: Vec<&str> = dropped.iter().map(|object| object.name.as_str()).collect();
             names.sort_unstable();
             names.dedup();

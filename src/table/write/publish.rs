@@ -63,6 +63,7 @@ impl Statement<'_> {
             ..Summary::new(self.id, operation)
         };
         let is_caught_up = ours.state.last_change.stamp.version <= reference.builds_on;
+        let (log, seen) = (table.object.id, ours.taken_at);
         let (base, statement, published_state) =
             (ObjectId(self.engine().catalog.new_id()?), self.id, theirs.state.clone());
         self.at_commit(move |commit, directory| {
@@ -73,6 +74,9 @@ impl Statement<'_> {
                 statement,
                 branch_version: branch_version.min(commit.stamp.version),
             });
+            // Inserts take no lock, so one may have reached the table since it was checked.
+            let is_caught_up =
+                is_caught_up && directory.reader.changes(log, seen, directory.version.previous())?.is_empty();
             let builds_on = if is_caught_up { commit.stamp.version } else { reference.builds_on };
             let definition = Definition::Branch(Reference { base, builds_on, published, ..reference });
             update_object(commit, directory, &branch, Object { definition, ..branch.object.clone() })

@@ -52,11 +52,11 @@ const KINDS: &[(usize, Make)] = &[
 /// The history ends with the bytes, or at [`MAX_STEPS`].
 pub fn generate(bytes: &[u8]) -> History {
     let mut generator = Generator { bytes: bytes.iter(), reference: Reference::default(), steps: Vec::new() };
-    // Each history leaves some kinds out, so that the others meet more often.
-    let kinds: Vec<Make> = (KINDS.iter().enumerate())
-        .filter(|(index, _)| *index == 0 || !generator.one_in(4))
-        .flat_map(|(_, (weight, make))| std::iter::repeat_n(*make, *weight))
-        .collect();
+    // Each history leaves some kinds out and favours others, so that rare combinations meet.
+    let mut kinds = vec![KINDS[0].1; KINDS[0].0];
+    for (weight, make) in &KINDS[1..] {
+        kinds.extend(std::iter::repeat_n(*make, generator.pick(&[*weight, *weight, *weight, 0, 0, 14])));
+    }
     while generator.bytes.len() > 0 && generator.steps.len() < MAX_STEPS {
         let make: Make = if generator.reference.heads().is_empty() {
             |g| if g.one_in(2) { Op::Undrop(g.pick(TABLES)) } else { g.create() }
@@ -89,7 +89,8 @@ impl Generator<'_> {
     }
 
     fn below(&mut self, limit: usize) -> usize {
-        usize::from(self.bytes.next().copied().unwrap_or(0)) % limit
+        let mut next = || usize::from(self.bytes.next().copied().unwrap_or(0));
+        (if limit > 64 { next() << 8 | next() } else { next() }) % limit
     }
 
     fn one_in(&mut self, chances: usize) -> bool {
