@@ -108,7 +108,11 @@ impl Writer<'_> {
     pub fn forget_history_before(&self, version: Version) -> Result<()> {
         self.execute("DELETE FROM commits WHERE version < ?", [version])?;
         self.execute("DELETE FROM statements WHERE version < ?", [version])?;
-        self.execute("DELETE FROM objects WHERE valid_to <= ?", [version])?;
-        self.execute("DELETE FROM next_values WHERE object NOT IN (SELECT id FROM objects)", []).map(drop)
+        // A table that is still being created has counters and no record, so having none does not mean it has ended.
+        self.execute(
+            "DELETE FROM next_values WHERE (SELECT max(valid_to) FROM objects WHERE id = object) <= ?",
+            [version],
+        )?;
+        self.execute("DELETE FROM objects WHERE valid_to <= ?", [version]).map(drop)
     }
 }

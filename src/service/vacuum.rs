@@ -67,7 +67,9 @@ pub(super) fn at_head<T>(engine: &Engine, reader: &Reader, look: impl FnOnce(Dir
 fn vacuum(engine: &Engine) -> Result<VacuumReport> {
     let catalog = &engine.catalog;
     let objects_purged = announce(engine)?;
-    let least_pinned = catalog.least_pinned()?;
+    // A reader that starts once the pins have been read may still see a branch that is dropped before the cut.
+    let announced_at = catalog.read(Reader::head)?.version;
+    let least_pinned = catalog.least_pinned()?.min(announced_at);
     catalog.write(Durability::Deferred, |writer| cut_logs(engine, writer, least_pinned))?;
     let (unneeded, inline_bytes) = catalog.read(|reader| {
         let whole_logs = reader.all_logs()?.into_iter().map(|log| (log, Version::default())).collect();
@@ -91,7 +93,7 @@ fn rehearse(engine: &Engine) -> Result<VacuumReport> {
         let mut cuts = cuts(reader, least_pinned)?;
         cuts.retain(|log, _| horizons.contains_key(log) || least_pinned != Version::END);
         for (log, cut) in &mut cuts {
-            *cut = (*cut).max(horizons.get(log).map_or(*cut, |horizon| horizon.kept_from.min(least_pinned)));
+            *cut = (*cut).max(horizons.get(log).map_or(Version::END, |horizon| horizon.kept_from).min(least_pinned));
         }
         Ok((purged, unneeded_blobs(engine, reader, &cuts)?))
     })?;
