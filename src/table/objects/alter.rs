@@ -76,7 +76,7 @@ impl Statement<'_> {
             let parent = container.as_ref().map_or(object.object.parent, |container| container.object.id);
             renamed = Lineage::within(container.as_ref(), Object { name: name.text, parent, ..renamed.object });
         }
-        refuse_loss_of_history(object, &renamed)?;
+        check_move(object, &renamed)?;
         let before = object.clone();
         self.at_commit(move |commit, directory| {
             claim_name(directory, &renamed, false)?;
@@ -101,7 +101,7 @@ impl Statement<'_> {
         }
         for (this, other) in [(a, b), (b, a)] {
             let moved = Object { name: other.object.name.clone(), parent: other.object.parent, ..this.object.clone() };
-            refuse_loss_of_history(this, &Lineage { object: moved.clone(), containers: other.containers.clone() })?;
+            check_move(this, &Lineage { object: moved.clone(), containers: other.containers.clone() })?;
             let before = this.clone();
             self.at_commit(move |commit, directory| update_object(commit, directory, &before, moved));
         }
@@ -109,7 +109,10 @@ impl Statement<'_> {
     }
 }
 
-fn refuse_loss_of_history(before: &Lineage, moved: &Lineage) -> Result<()> {
+fn check_move(before: &Lineage, moved: &Lineage) -> Result<()> {
+    if before.object.reference().is_some() && before.object.parent != moved.object.parent {
+        return Err(Error::invalid(format!("{before} cannot move to another table; clone it instead")));
+    }
     if before.is_permanent() && !moved.is_permanent() {
         return Err(Error::invalid(format!(
             "{before} is permanent and cannot move into a transient container; clone it there instead"

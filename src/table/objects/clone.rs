@@ -6,6 +6,7 @@ use super::NewObject;
 use crate::catalog::{Definition, Lifetime, Lineage, Object, ObjectKind, TableDefinition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::history::{Point, unavailable};
+use crate::table::write::RowRules;
 use crate::table::{At, Statement, version_before};
 use crate::types::ColumnDefault;
 use crate::version::{Entry, ObjectId, Summary, Version};
@@ -21,6 +22,13 @@ impl Statement<'_> {
             return refusal("as it was in the past; leave out AT or BEFORE");
         }
         let point = if kind == ObjectKind::Table { Some(self.locate(source, at)?) } else { None };
+        if let Some(Definition::Tag(tag)) = point.as_ref().map(|point| &point.of.object.definition)
+            && original.table_definition()?.constrained_at > tag.forked_at
+        {
+            // A tag has today's columns, whose constraints its rows were never held to.
+            let rows = self.snapshot(source, at)?;
+            RowRules::new(self, &rows)?.admit_all(&rows)?;
+        }
         let definition = match &point {
             Some(point) => {
                 let wanted = if point.is_present { point.version } else { self.version_of(source, at)? };

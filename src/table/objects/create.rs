@@ -69,6 +69,10 @@ pub(super) fn claim_name(directory: Directory<'_>, wanted: &Lineage, replaces: b
             "every database already has INFORMATION_SCHEMA; choose another name",
         ));
     }
+    if wanted.object.reference().is_some() && wanted.object.name.eq_ignore_ascii_case("main") {
+        let (table, kind) = (wanted.table(), wanted.object.kind());
+        return Err(Error::invalid(format!("main means {table} itself; give the {kind} another name")));
+    }
     match directory.holder_of_name(&wanted.object)? {
         Some(holder) if replaces && holder.kind() == wanted.object.kind() => {
             Ok(Some(Lineage { object: holder, containers: wanted.containers.clone() }))

@@ -20,9 +20,6 @@ impl Statement<'_> {
         retain_days: Option<u32>,
     ) -> Result<Lineage> {
         let table = source.table();
-        if name.text.eq_ignore_ascii_case("main") {
-            return Err(Error::invalid(format!("main means {table} itself; give the {kind} another name")));
-        }
         let point = self.locate(source, at)?;
         let forked_at = point
             .of
