@@ -13,6 +13,7 @@ use crate::version::ObjectId;
 
 /// A partition's id must leave room for a position in a row's 63-bit id.
 const MAX_ID: i64 = i64::MAX / crate::types::MAX_PARTITION_ROWS as i64;
+const MAX_VALUES_AT_ONCE: usize = 1 << 27;
 
 impl Catalog {
     /// The next values of a sequence or identity column. They are never given again, even after a rollback.
@@ -23,6 +24,12 @@ impl Catalog {
         SequenceDefinition { start, step }: SequenceDefinition,
         count: usize,
     ) -> Result<ArrayRef> {
+        if count > MAX_VALUES_AT_ONCE {
+            return Err(Error::new(
+                ErrorKind::LimitExceeded,
+                format!("a sequence gives at most {MAX_VALUES_AT_ONCE} values at once; take them in smaller batches"),
+            ));
+        }
         let taken = self.write(Durability::Synced, |writer| writer.take_values(object, column, start, step, count))?;
         let first = taken.ok_or_else(|| {
             Error::new(

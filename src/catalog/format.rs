@@ -28,10 +28,8 @@ pub(super) fn open_or_create(disk: &Disk, now_micros: i64) -> Result<(Connection
         names => names?,
     };
     let has_catalog = names.iter().any(|name| name == CATALOG_FILE);
-    let mut others = names
-        .iter()
-        .filter(|name| !name.starts_with(CATALOG_FILE) && !["lost+found", ".DS_Store"].contains(&name.as_str()));
-    let other = others.next();
+    let is_sqlites = |name: &str| matches!(name.strip_prefix(CATALOG_FILE), Some("" | "-wal" | "-shm" | "-journal"));
+    let other = names.iter().find(|name| !is_sqlites(name) && !["lost+found", ".DS_Store"].contains(&name.as_str()));
     if let Some(name) = other.filter(|_| !has_catalog) {
         return Err(foreign(&format!("it holds {name} and no {CATALOG_FILE}")));
     }

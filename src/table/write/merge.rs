@@ -6,18 +6,19 @@
 use std::sync::Arc;
 
 use ahash::HashMap;
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, make_comparator};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{concat_batches, filter_record_batch, take_record_batch};
+use arrow::compute::{SortOptions, concat_batches, filter_record_batch, take_record_batch};
 use arrow::datatypes::Int64Type;
 use arrow::row::{RowConverter, SortField};
+use arrow::util::display::array_value_to_string;
 
 use super::TableWriter;
 use crate::error::{Error, Result};
 use crate::partition::Chunk;
 use crate::prune::{Filter, KeySet, Predicate, Test};
 use crate::table::{Batches, Rows, Snapshot, TableSpec};
-use crate::types::{Column, ColumnId, Identifier, Keys, conform, find_column};
+use crate::types::{Column, ColumnId, ColumnType, Identifier, Keys, conform, find_column};
 
 /// Keeps the strings of a slice well within the 2 GiB that one Arrow array can hold.
 const MAX_SLICE_BYTES: u64 = 512 << 20;
@@ -170,10 +171,7 @@ impl Merge {
         for name in self.keys.iter().map(Identifier::lenient) {
             let column = &snapshot.columns()
                 [find_column(snapshot.columns(), &name).map_err(|error| error.within(&snapshot.source.table))?];
-            let given = source
-                .batch
-                .column(find_column(&source.columns, &name).map_err(|error| error.within("the merge's source"))?);
-            let array = conform(given, &Column { not_null: false, ..column.clone() })?;
+            let array = source.key(&name, column).map_err(|error| error.within("the merge's source"))?;
             let keys = Keys::of(&array).ok_or_else(|| {
                 Error::unsupported(format!(
                     "column {column} is {}, which cannot be a merge key here; merge in SQL",
@@ -231,6 +229,29 @@ impl<'a> SourceRows<'a> {
 
     fn bind(&self, condition: &Predicate) -> Result<Filter> {
         condition.bind(&self.columns).map_err(|error| error.within("the merge's source"))
+    }
+
+    /// A key column in the table's type. Rounding it would match rows that are not equal, so that is refused.
+    fn key(&self, name: &Identifier, target: &Column) -> Result<ArrayRef> {
+        let position = find_column(&self.columns, name)?;
+        let (given, column) = (self.batch.column(position), &self.columns[position]);
+        let key = conform(given, &Column { not_null: false, ..target.clone() })?;
+        let may_round = match (column.column_type, target.column_type) {
+            (ColumnType::Number { scale: given, .. }, ColumnType::Number { scale, .. }) => given > scale,
+            (given, stored) => given.fraction_digits() > stored.fraction_digits(),
+        };
+        if may_round {
+            let (exact, rounded) = (conform(given, column)?, conform(&key, column)?);
+            let compare = make_comparator(&exact, &rounded, SortOptions::default())?;
+            if let Some(row) = (0..key.len()).find(|row| compare(*row, *row).is_ne()) {
+                return Err(Error::invalid(format!(
+                    "the key {} has more digits than column {target}, which is {}; round it first",
+                    array_value_to_string(&exact, row)?,
+                    target.column_type
+                )));
+            }
+        }
+        Ok(key)
     }
 
     fn passing(&self, filter: &Filter) -> Result<BooleanBuffer> {
