@@ -117,7 +117,8 @@ impl Transaction {
         })
     }
 
-    /// Brings back the rows at a point, as a new version. No data is copied.
+    /// Brings back the rows at a point, as a new version. No data is read or copied, so a row that has been
+    /// updated or moved since then counts as both deleted and inserted.
     pub fn restore(&mut self, table: &Table, at: impl Into<At>) -> Result<Outcome> {
         self.on_table(table, true, |statement, current| statement.restore(&current, &at.into()))
     }

@@ -22,7 +22,7 @@ pub(crate) use task::Task;
 
 use super::Engine;
 use crate::Monitor;
-use crate::catalog::{Lineage, Pin};
+use crate::catalog::{Lineage, Pin, Staging};
 use crate::error::Error;
 use crate::types::Column;
 
@@ -35,6 +35,9 @@ pub(crate) struct Source {
     pub columns: Arc<[Column]>,
     pub monitor: Monitor,
     pub pin: Arc<Pin>,
+    /// Keeps a transaction's own partitions readable after it rolls back.
+    #[allow(dead_code, reason = "held for its effect")]
+    pub own_writes: Option<Arc<Staging>>,
 }
 
 impl Source {
