@@ -1,7 +1,16 @@
 //! The integration tests, in one binary so that they link once.
 
+mod bad_input;
+mod branches;
 mod corner_cases;
 mod histories;
 mod model;
+mod objects;
+mod processes;
+mod pruning;
+mod streams;
 mod support;
+mod time_travel;
+mod transactions;
+mod vacuum;
 mod writes;

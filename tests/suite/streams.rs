@@ -1,0 +1,116 @@
+//! Streams, whose offsets move with their consumers' commits.
+
+use firndb::{At, Database, ErrorKind, ObjectKind, Predicate, Result, Stream, StreamSpec};
+
+use crate::support::*;
+
+fn held(stream: &Stream) -> Vec<String> {
+    change_lines(stream.peek().unwrap().scan())
+}
+
+fn drain(db: &Database, stream: &Stream) -> Result<Vec<String>> {
+    let mut transaction = db.begin()?;
+    let changes = change_lines(transaction.consume(stream)?.scan());
+    transaction.commit().map(|_| changes)
+}
+
+#[test]
+fn the_offset_moves_only_with_the_consumers_commit() -> Result<()> {
+    let db = TestDb::new();
+    let (source, copy) = (db.table_of("source", &[(0, 0)]), db.table_of("copy", &[]));
+    let [stream, other] = ["s", "other"].map(|name| source.create_stream(name, &StreamSpec::default()).unwrap());
+    source.append(rows(&[(1, 1)]))?;
+    for commits in [false, true] {
+        assert_eq!((held(&stream).len(), read(&copy).len()), (1, 0));
+        let mut transaction = db.begin()?;
+        let changes = transaction.consume(&stream)?;
+        transaction.append(&copy, changes.scan().columns(["id", "v"]).run()?)?;
+        if commits {
+            transaction.commit()?;
+        }
+    }
+    assert!(stream.peek()?.is_empty());
+    assert_eq!((read(&copy), held(&other).len()), (vec![(1, 1)], 1));
+    Ok(())
+}
+
+#[test]
+fn a_transaction_consumes_only_what_was_there_when_it_began() -> Result<()> {
+    let db = TestDb::new();
+    let t = db.table_of("t", &[]);
+    let stream = t.create_stream("s", &StreamSpec::default())?;
+    t.append(rows(&[(1, 0)]))?;
+    let mut transaction = db.begin()?;
+    for id in [2, 3] {
+        t.append(rows(&[(id, 0)]))?;
+        assert_eq!(change_lines(transaction.consume(&stream)?.scan()), ["1 0 INSERT false"]);
+    }
+    transaction.append(&t, rows(&[(4, 0)]))?;
+    transaction.commit()?;
+    assert_eq!(held(&stream), ["2 0 INSERT false", "3 0 INSERT false", "4 0 INSERT false"]);
+    Ok(())
+}
+
+#[test]
+fn a_second_consumer_waits_and_gets_none_of_the_same_changes() -> Result<()> {
+    let db = TestDb::new();
+    let t = db.table_of("t", &[]);
+    let stream = t.create_stream("s", &StreamSpec::default())?;
+    t.append(rows(&[(1, 0)]))?;
+    let mut first = db.begin()?;
+    assert_eq!(first.consume(&stream)?.scan().count()?, 1);
+    let other = db.reopen();
+    let second = db.clock.spawn_waiter(move || drain(&other, &other.stream("s")?));
+    first.commit()?;
+    assert_eq!(second.join().unwrap()?, [""; 0]);
+    Ok(())
+}
+
+#[test]
+fn a_stream_can_start_in_the_past_or_with_the_rows_there_are() -> Result<()> {
+    let db = TestDb::new();
+    let t = db.table_of("t", &[(1, 0)]);
+    let loaded = t.version()?;
+    let initial = t.create_stream("initial", &StreamSpec::default().show_initial_rows())?;
+    t.overwrite(rows(&[(2, 0)]))?;
+    let both = ["1 0 DELETE false", "2 0 INSERT false"];
+    assert_eq!(held(&t.create_stream("past", &StreamSpec::default().starting_at(loaded))?), both);
+    db.clone_object(ObjectKind::Stream, "past", "twin", At::Now)?;
+    assert_eq!(held(&db.stream("twin")?), both);
+    assert_eq!(pairs(&t.at(At::Stream("past".into()))?), [(1, 0)]);
+    assert_eq!(drain(&db, &initial)?, ["1 0 INSERT false"]);
+    assert_eq!(drain(&db, &initial)?, both);
+    Ok(())
+}
+
+#[test]
+fn a_stream_follows_its_table_and_not_the_name() -> Result<()> {
+    let db = TestDb::new();
+    let t = db.table_of("t", &[]);
+    let stream = t.create_stream("s", &StreamSpec::default())?;
+    db.rename(ObjectKind::Table, "t", "renamed")?;
+    t.append(rows(&[(1, 0)]))?;
+    db.drop_object(ObjectKind::Table, "renamed")?;
+    db.undrop(ObjectKind::Table, "renamed")?;
+    assert_eq!(held(&stream).len(), 1);
+    db.create_table("renamed", &spec().or_replace())?;
+    fails(stream.peek(), ErrorKind::HistoryUnavailable, &["stream S is stale", "recreate"]);
+    Ok(())
+}
+
+#[test]
+fn unconsumed_changes_outlive_retention_by_two_weeks() -> Result<()> {
+    let db = TestDb::tiny();
+    let t = db.create_table("t", &spec().retention_days(0).failsafe_days(0))?;
+    t.append(rows(&run_of(0..50, 0)))?;
+    let stream = t.create_stream("s", &StreamSpec::default())?;
+    db.pass_days(30);
+    db.vacuum()?;
+    t.delete(&Predicate::all())?;
+    db.pass_days(13);
+    assert_eq!((db.vacuum()?.files_deleted, held(&db.reopen().stream("s")?).len()), (0, 50));
+    db.pass_days(1);
+    fails(stream.peek(), ErrorKind::HistoryUnavailable, &["stale"]);
+    assert_eq!(db.vacuum()?.files_deleted, 1);
+    Ok(())
+}
