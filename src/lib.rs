@@ -29,6 +29,8 @@
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
+// Parts of the core serve only SQL. The default build, which has all of the callers, finds what is really unused.
+#![cfg_attr(not(feature = "sql"), allow(dead_code, unused_imports))]
 
 mod catalog;
 mod error;
@@ -50,7 +52,7 @@ pub use monitor::{Monitor, Stats};
 pub use prune::{ColumnRef, Predicate, col};
 pub use service::{StorageMetrics, VacuumReport};
 #[cfg(feature = "sql")]
-pub use sql::{ScriptStatement, StatementSplitter};
+pub use sql::{QueryResult, ScriptStatement, Session, StatementSplitter};
 pub use store::{Clock, FaultInjector, FileOperation};
 pub use table::{
     At, Batches, ChangeKind, Changes, Database, IntoBatch, Merge, ObjectInfo, Options, Outcome, Publish, RefInfo, Scan,
@@ -63,6 +65,10 @@ pub use version::Version;
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[cfg(feature = "sql")]
+use sql::compile_expression;
+
+#[cfg(not(feature = "sql"))]
 fn compile_expression(
     sql: &str,
     _: &[Column],

@@ -1,11 +1,27 @@
 //! Snowflake's SQL: read by `sqlparser`, given its meaning here, optimised and run by DataFusion.
 
+mod command;
+mod constant;
+mod context;
 mod convert;
+mod describe;
 mod error;
 mod files;
 mod functions;
+mod next_value;
+mod point;
 mod query;
+mod result;
+mod row_expression;
+mod scan;
+mod session;
+mod session_functions;
+mod settings;
 mod split;
+mod statements;
 mod syntax;
 
+pub use result::QueryResult;
+pub(crate) use row_expression::compile_expression;
+pub use session::Session;
 pub use split::{ScriptStatement, StatementSplitter};

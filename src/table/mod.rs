@@ -19,7 +19,7 @@ pub(crate) use engine::{Engine, ExpressionContext, RowExpression};
 pub use history::At;
 pub(crate) use history::{Point, oldest_readable, version_before};
 pub use objects::TableSpec;
-pub(crate) use objects::{Alteration, NewObject};
+pub(crate) use objects::{Alteration, NewObject, check_step};
 pub use read::{Batches, ChangeKind, Changes, Scan, Snapshot};
 pub(crate) use read::{ColumnFacts, Rows, ScanPlan, Task};
 pub(crate) use statement::Statement;

@@ -45,7 +45,7 @@ impl Engine {
         self.state.take();
     }
 
-    pub(super) fn zone(&self) -> Result<Tz> {
+    pub fn zone(&self) -> Result<Tz> {
         parse_zone(&self.time_zone)
     }
 

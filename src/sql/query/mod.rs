@@ -21,6 +21,7 @@ use datafusion::sql::sqlparser::ast;
 
 pub(crate) use self::batches::Batches;
 pub(super) use self::bind::common_type;
+pub(crate) use self::bind::{ChangedRows, Clause, Pairing, Side};
 pub(crate) use self::engine::Engine;
 pub(crate) use self::kernels::{Arithmetic, Cast, Operation};
 pub(crate) use self::planner::Planner;

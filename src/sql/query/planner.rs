@@ -18,7 +18,7 @@ use datafusion::sql::sqlparser::ast;
 
 use super::batches::{Batches, panic_error, runtime};
 use super::bind::{Binder, Ledger, has_subquery, unsupported_subquery};
-use super::{Engine, Environment};
+use super::{ChangedRows, Clause, Engine, Environment, Pairing};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::sql::syntax::{self, with_deep_stack};
@@ -58,6 +58,16 @@ impl<'a> Planner<'a> {
     /// The plan's fields have the names that Snowflake would give, which may repeat.
     pub fn query(&self, query: ast::Query) -> Result<LogicalPlan> {
         guarded(|| Binder::new(self)?.query(query)?.into_named_plan())
+    }
+
+    /// The rows that an UPDATE, DELETE or MERGE changes. The last column of `target` must be the row's address.
+    pub fn changed_rows(
+        &self,
+        target: ast::TableFactor,
+        pairing: Pairing,
+        clauses: Vec<Clause>,
+    ) -> Result<ChangedRows> {
+        guarded(|| Binder::new(self)?.changed_rows(target, pairing, clauses))
     }
 
     /// The value of an expression without columns. It may hold subqueries.

@@ -23,7 +23,7 @@ pub(crate) struct Alteration {
 }
 
 impl Alteration {
-    pub(super) fn new(definition: TableDefinition, is_existing_table: bool) -> Self {
+    pub fn new(definition: TableDefinition, is_existing_table: bool) -> Self {
         Self { definition, is_existing_table, adds_constraint: false, needs_empty_table: None }
     }
 

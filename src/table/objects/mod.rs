@@ -13,5 +13,5 @@ mod spec;
 
 pub(super) use alter::update_object;
 pub(crate) use columns::Alteration;
-pub(crate) use create::NewObject;
+pub(crate) use create::{NewObject, check_step};
 pub use spec::TableSpec;

@@ -10,7 +10,7 @@ use arrow::compute::filter;
 use arrow::datatypes::Schema;
 
 use super::RowRules;
-use crate::catalog::{ObjectKind, Staging};
+use crate::catalog::{Lineage, ObjectKind, Staging};
 use crate::error::{Error, Result};
 use crate::partition::{Layout, PartitionWriter, RowSet};
 use crate::table::read::Source;
@@ -130,6 +130,16 @@ pub(super) fn refuse_tag(snapshot: &Snapshot) -> Result<()> {
 impl TableWriter {
     pub fn columns(&self) -> &[Column] {
         self.snapshot.columns()
+    }
+
+    pub fn table(&self) -> &Arc<Lineage> {
+        &self.snapshot.source.table
+    }
+
+    /// Takes the rows to change from a later snapshot of the locked table. A statement moves on to one when it locks
+    /// a stream, and then sees the rows that were inserted meanwhile.
+    pub fn read_from(&mut self, later: Snapshot) {
+        self.snapshot.state = later.state;
     }
 
     /// The column that each name means. No column may be named twice.

@@ -21,7 +21,7 @@ impl Source {
     }
 
     /// The optimiser finds the equalities in `condition`.
-    fn join(mut self, right: Self, kind: JoinType, condition: Option<Expr>) -> Result<Self> {
+    pub(super) fn join(mut self, right: Self, kind: JoinType, condition: Option<Expr>) -> Result<Self> {
         let (left_plan, right_plan, nulls) = (self.plan.into(), right.plan.into(), NullEquality::NullEqualsNothing);
         let join = Join::try_new(left_plan, right_plan, Vec::new(), condition, kind, JoinConstraint::On, nulls, false)?;
         self.columns.extend(right.columns);
@@ -63,7 +63,7 @@ impl Binder<'_> {
         self.join_using(left, right, kind, &pairs)
     }
 
-    fn join_condition(&self, mut condition: ast::Expr, columns: &[SourceColumn]) -> Result<Expr> {
+    pub(super) fn join_condition(&self, mut condition: ast::Expr, columns: &[SourceColumn]) -> Result<Expr> {
         rewrite_calls(&mut condition)?;
         let bind = |expr| self.expr(expr, Scope::of(columns))?.per_row("ON");
         let is_stored = |value: &Typed| columns.iter().any(|column| column.is_stored && column.value == *value);

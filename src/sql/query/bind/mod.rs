@@ -9,6 +9,7 @@
 
 mod arithmetic;
 mod call;
+mod change;
 mod compare;
 mod correlation;
 mod cte;
@@ -33,6 +34,7 @@ use datafusion::common::{Column, DFSchema, ScalarValue};
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 use datafusion::sql::sqlparser::ast;
 
+pub(crate) use self::change::{ChangedRows, Clause, Pairing, Side};
 pub(super) use self::correlation::unsupported_subquery;
 pub(super) use self::ledger::Ledger;
 use self::scope::{Scope, SourceColumn};

@@ -1,0 +1,148 @@
+//! Statements, parsed. `sqlparser` reads the queries and expressions inside them; the statements around those are
+//! read here, so that a clause which is not honoured is not accepted either.
+
+mod alter;
+mod change;
+mod create;
+mod cursor;
+mod inspect;
+
+use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query, TableVersion};
+
+pub(super) use alter::{Alter, Alteration, ColumnChange};
+pub(super) use change::{Assignment, Change, Insert, MergeAction, MergeClause, Target};
+pub(super) use create::{Body, ColumnClause, Constraint, ConstraintKind, Create, DefaultClause, TableElements};
+use cursor::Cursor;
+pub(super) use inspect::{Listing, Show};
+
+use crate::catalog::ObjectKind;
+use crate::error::Result;
+use crate::types::Identifier;
+
+/// `NAME = value`, or just `NAME` where it is being unset.
+pub(super) type Property = (String, Option<Expr>);
+
+pub(super) enum Command {
+    Query(Box<Query>),
+    Explain(Box<Command>),
+    /// Part of the open transaction.
+    Change(Change),
+    /// Commits the open transaction, and is one by itself.
+    Define(Define),
+    Show(Show),
+    Describe(ObjectKind, ObjectName),
+    SetVariables(Vec<(Identifier, Option<Expr>)>),
+    SetParameters(Vec<Property>),
+    Use(ObjectKind, ObjectName),
+    UseBranch(Identifier),
+    Begin,
+    Commit,
+    Rollback,
+    Vacuum {
+        is_dry_run: bool,
+    },
+}
+
+pub(super) enum Define {
+    Create(Box<Create>),
+    Alter(Box<Alter>),
+    Drop { kind: ObjectKind, name: ObjectName, if_exists: bool, restrict: bool },
+    Undrop { kind: ObjectKind, name: ObjectName },
+}
+
+/// `AT(…)` or `BEFORE(…)`, if there is one.
+pub(super) type Point = Option<Box<TableVersion>>;
+
+/// Reads exactly one statement.
+pub(super) fn parse(sql: &str) -> Result<Command> {
+    let mut cursor = Cursor::new(sql)?;
+    let command = cursor.command()?;
+    cursor.finish().map(|()| command)
+}
+
+/// Reads the text of a view.
+pub(super) fn parse_query(sql: &str) -> Result<Box<Query>> {
+    let mut cursor = Cursor::new(sql)?;
+    let query = cursor.query()?;
+    cursor.finish().map(|()| query)
+}
+
+/// Reads the text of a CHECK or DEFAULT.
+pub(super) fn parse_expression(sql: &str) -> Result<Expr> {
+    let mut cursor = Cursor::new(sql)?;
+    let expression = cursor.expr()?;
+    cursor.finish().map(|()| expression)
+}
+
+const VERBS: [&str; 23] = [
+    "SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "CREATE", "ALTER", "DROP", "UNDROP", "COMMENT",
+    "SHOW", "DESCRIBE", "DESC", "EXPLAIN", "SET", "UNSET", "USE", "BEGIN", "START", "COMMIT", "ROLLBACK", "VACUUM",
+];
+
+impl Cursor<'_> {
+    fn command(&mut self) -> Result<Command> {
+        if self.at_query() {
+            return self.query().map(Command::Query);
+        }
+        Ok(match self.one_of(&VERBS, "a statement")? {
+            "INSERT" => Command::Change(self.insert()?),
+            "UPDATE" => Command::Change(self.update()?),
+            "DELETE" => Command::Change(self.delete()?),
+            "MERGE" => Command::Change(self.merge()?),
+            "TRUNCATE" => Command::Change(self.truncate()?),
+            "CREATE" => Command::Define(Define::Create(Box::new(self.create()?))),
+            "ALTER" if self.eat("SESSION") => Command::SetParameters(self.set_or_unset()?),
+            "ALTER" => self.alter()?,
+            "COMMENT" => Command::Define(Define::Alter(Box::new(self.comment()?))),
+            "DROP" => {
+                let (kind, if_exists, name) = (self.object_kind()?, self.eat("IF EXISTS"), self.name()?);
+                let restrict = !self.eat("CASCADE") && self.eat("RESTRICT");
+                Command::Define(Define::Drop { kind, name, if_exists, restrict })
+            }
+            "UNDROP" => Command::Define(Define::Undrop { kind: self.object_kind()?, name: self.name()? }),
+            "SHOW" => Command::Show(self.show()?),
+            "DESCRIBE" | "DESC" => Command::Describe(self.eat_object_kind().unwrap_or(ObjectKind::Table), self.name()?),
+            "EXPLAIN" => self.explain()?,
+            "SET" => Command::SetVariables(self.variables()?),
+            "UNSET" => Command::SetVariables(
+                self.one_or_several(Self::identifier)?.into_iter().map(|name| (name, None)).collect(),
+            ),
+            "USE" if self.eat("BRANCH") => Command::UseBranch(self.reference_name()?),
+            "USE" if self.eat("SCHEMA") => Command::Use(ObjectKind::Schema, self.name()?),
+            "USE" => {
+                let (is_database, name) = (self.eat("DATABASE"), self.name()?);
+                Command::Use(
+                    if is_database || name.0.len() == 1 { ObjectKind::Database } else { ObjectKind::Schema },
+                    name,
+                )
+            }
+            "START" => self.expect("TRANSACTION").map(|()| Command::Begin)?,
+            "VACUUM" => Command::Vacuum { is_dry_run: self.eat("DRY RUN") },
+            verb => {
+                _ = self.eat("WORK") || self.eat("TRANSACTION");
+                match verb {
+                    "BEGIN" => Command::Begin,
+                    "COMMIT" => Command::Commit,
+                    _ => Command::Rollback,
+                }
+            }
+        })
+    }
+
+    fn explain(&mut self) -> Result<Command> {
+        if !self.at_query() && !["INSERT", "UPDATE", "DELETE", "MERGE"].iter().any(|verb| self.at(verb)) {
+            return self.expected("a query, INSERT, UPDATE, DELETE or MERGE");
+        }
+        Ok(Command::Explain(Box::new(self.command()?)))
+    }
+
+    fn variables(&mut self) -> Result<Vec<(Identifier, Option<Expr>)>> {
+        let names = self.one_or_several(Self::identifier)?;
+        self.expect("=")?;
+        let values = if names.len() == 1 { vec![self.expr()?] } else { self.bracketed(Self::expr)? };
+        if values.len() != names.len() {
+            return self.expected("one value for each variable");
+        }
+        Ok(names.into_iter().zip(values.into_iter().map(Some)).collect())
+    }
+}

@@ -1,0 +1,187 @@
+//! What the names in one statement mean: its tables, streams, views, variables and sequences.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ScalarUDF};
+use datafusion::sql::sqlparser::ast::{self, TableVersion};
+
+use super::point::{self, Reading};
+use super::query::{Environment, Planner};
+use super::settings::Settings;
+use super::{command, describe, next_value, scan, session_functions};
+use crate::catalog::{Definition, Directory, Lineage, ObjectKind, Scope, ViewDefinition};
+use crate::error::{Error, ErrorKind, Result};
+use crate::table::{At, Rows, Statement};
+use crate::types::{Identifier, Name, suggestion};
+
+const MAX_VIEW_DEPTH: usize = 32;
+
+/// A view being expanded. Its names are read where it is defined, and its tables at the point asked of it.
+struct Frame {
+    scope: Scope,
+    at: At,
+}
+
+pub(super) struct Context<'a> {
+    pub statement: &'a Statement<'a>,
+    pub settings: &'a Settings,
+    views: RefCell<Vec<Frame>>,
+    streams_read: RefCell<Vec<Lineage>>,
+}
+
+/// Marks the table that a statement changes, which is read with its rows' addresses. No SQL parses to this.
+pub(super) fn target_marker() -> TableVersion {
+    TableVersion::VersionAsOf(ast::Expr::Identifier("target".into()))
+}
+
+impl<'a> Context<'a> {
+    pub fn new(statement: &'a Statement<'a>, settings: &'a Settings) -> Self {
+        Self { statement, settings, views: RefCell::default(), streams_read: RefCell::default() }
+    }
+
+    pub fn planner(&self) -> Planner<'_> {
+        Planner::new(&self.settings.engine, self, self.statement.now_micros, self.statement.monitor.clone())
+    }
+
+    pub fn into_streams_read(self) -> Vec<Lineage> {
+        self.streams_read.into_inner()
+    }
+
+    pub fn scope(&self) -> Scope {
+        self.views.borrow().last().map_or_else(|| self.statement.scope.clone(), |view| view.scope.clone())
+    }
+
+    pub fn directory<T>(&self, look: impl FnOnce(Directory<'_>) -> Result<T>) -> Result<T> {
+        let scope = &self.scope();
+        self.statement.directory(|directory| look(Directory { scope, ..directory }))
+    }
+
+    /// The table's branch that the session is on, or the table itself if it has no such branch.
+    pub fn on_branch(&self, table: Lineage) -> Result<Lineage> {
+        let Some(branch) = &self.settings.branch else { return Ok(table) };
+        match self.statement.reference(&table, ObjectKind::Branch, branch) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(table),
+            found => found,
+        }
+    }
+
+    /// Where writes to a table go.
+    pub fn writable(&self, name: &Name) -> Result<Lineage> {
+        let table = self.statement.resolve(name, ObjectKind::Table)?;
+        let target = self.on_branch(table)?;
+        match &self.settings.branch {
+            Some(branch) if target.object.reference().is_none() => Err(Error::new(
+                ErrorKind::NotFound,
+                format!(
+                    "{target} has no branch {0}, which the session is on; run ALTER TABLE {name} CREATE BRANCH {0}, or USE BRANCH main",
+                    branch.text
+                ),
+            )),
+            _ => Ok(target),
+        }
+    }
+
+    pub fn view_plan(
+        &self,
+        planner: &Planner<'_>,
+        view: &Lineage,
+        definition: &ViewDefinition,
+        at: At,
+    ) -> Result<LogicalPlan> {
+        let depth = self.views.borrow().len();
+        if depth == MAX_VIEW_DEPTH {
+            return Err(Error::new(
+                ErrorKind::LimitExceeded,
+                format!("views are nested {MAX_VIEW_DEPTH} deep, or {view} refers to itself; redefine it"),
+            ));
+        }
+        self.views.borrow_mut().push(Frame { scope: view.scope(self.statement.scope.owner), at });
+        let plan = command::parse_query(&definition.query)
+            .and_then(|query| name_columns(planner.query(*query)?, &definition.column_names));
+        self.views.borrow_mut().pop();
+        if depth == 0 { plan.map_err(|error| error.within(view)) } else { plan }
+    }
+}
+
+fn name_columns(plan: LogicalPlan, given: &[String]) -> Result<LogicalPlan> {
+    let own: Vec<String> = plan.schema().fields().iter().map(|field| field.name().clone()).collect();
+    let names = if given.is_empty() { &own } else { given };
+    if names.len() != own.len() {
+        return Err(Error::invalid(format!(
+            "it names {} columns, but its query has {}; name each of them",
+            names.len(),
+            own.len()
+        )));
+    }
+    if let Some(repeated) = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name)) {
+        return Err(Error::invalid(format!("it has two columns named {}; give each its own name", repeated.1)));
+    }
+    let renamed: Vec<Expr> =
+        plan.schema().columns().into_iter().zip(names).map(|(column, name)| Expr::Column(column).alias(name)).collect();
+    Ok(LogicalPlanBuilder::from(plan).project(renamed)?.build()?)
+}
+
+impl Environment for Context<'_> {
+    fn relation(&self, planner: &Planner<'_>, name: &Name, version: Option<&TableVersion>) -> Result<LogicalPlan> {
+        let statement = self.statement;
+        if version == Some(&target_marker()) {
+            return scan::plan(Rows::Snapshot(statement.snapshot(&self.writable(name)?, &At::Now)?), true);
+        }
+        let inherited = self.views.borrow().last().map_or(At::Now, |view| view.at.clone());
+        let reading = version
+            .map_or(Ok(Reading::Rows(inherited)), |version| point::reading(planner, statement.now_micros, version))?;
+        let is_present = matches!(reading, Reading::Rows(At::Now));
+        let has_no_past = |what: &dyn std::fmt::Display| {
+            Error::unsupported(format!(
+                "{what} cannot be read with that AT, BEFORE or CHANGES; put the clause on a table"
+            ))
+        };
+        if let Some(report) = describe::information_schema(self, planner, name)? {
+            return if is_present { report.into_plan(name) } else { Err(has_no_past(name)) };
+        }
+        let found = self.directory(|directory| directory.resolve_any(name, ObjectKind::Table))?;
+        let rows = match (&found.object.definition, reading) {
+            (Definition::View(definition), Reading::Rows(at)) => {
+                return self.view_plan(planner, &found, definition, at);
+            }
+            (Definition::Stream(_), _) if is_present => {
+                self.streams_read.borrow_mut().push(found.clone());
+                Rows::Changes(statement.read_stream(&found)?)
+            }
+            (Definition::Table(_), Reading::Rows(at)) => {
+                Rows::Snapshot(statement.snapshot(&self.on_branch(found)?, &at)?)
+            }
+            (Definition::Table(_), Reading::Changes { from, to, kind }) => {
+                Rows::Changes(statement.changes(&self.on_branch(found)?, &from, &to, kind)?)
+            }
+            _ => return Err(has_no_past(&found)),
+        };
+        scan::plan(rows, false)
+    }
+
+    fn variable(&self, name: &Identifier) -> Result<ScalarValue> {
+        let variables = &self.settings.variables;
+        variables.get(&name.text).cloned().ok_or_else(|| {
+            let nearest = suggestion(&name.text, variables.keys().map(String::as_str));
+            Error::new(
+                ErrorKind::NotFound,
+                format!("session variable ${0} does not exist, so define it with SET {0} = …{nearest}", name.text),
+            )
+        })
+    }
+
+    fn is_session_function(&self, name: &str) -> bool {
+        session_functions::is_known(name)
+    }
+
+    fn session_function(&self, name: &str, arguments: &[ScalarValue]) -> Result<ScalarValue> {
+        session_functions::call(self, name, arguments)
+    }
+
+    fn sequence(&self, name: &Name) -> Result<Arc<ScalarUDF>> {
+        let sequence = self.directory(|directory| directory.resolve(name, ObjectKind::Sequence))?.object;
+        Ok(next_value::function(self.statement.database(), sequence))
+    }
+}

@@ -1,0 +1,11 @@
+//! The catalog as rows: SHOW, DESCRIBE and INFORMATION_SCHEMA.
+
+mod facts;
+mod information_schema;
+mod objects;
+mod report;
+mod show;
+
+pub(super) use information_schema::information_schema;
+pub(super) use report::Report;
+pub(super) use show::{describe, show};

@@ -1,0 +1,110 @@
+//! The columns with which SHOW lists each kind of object.
+
+use super::Report;
+use super::facts::{with_next_values, with_states};
+use super::report::Columns;
+use crate::catalog::{Definition, Lineage, ObjectKind, StreamDefinition};
+use crate::error::{ErrorKind, Result};
+use crate::sql::context::Context;
+use crate::store::MICROS_PER_DAY;
+use crate::table::{STREAM_EXTENSION_DAYS, stream_start};
+
+/// The columns that every listing begins with.
+fn identified<'a, T>(items: &'a [T], kind: ObjectKind, of: impl Fn(&'a T) -> &'a Lineage + Copy) -> Columns<'a, T> {
+    let named = Report::of(items)
+        .time("created_on", |item| of(item).object.created.micros)
+        .text("name", |item| &of(item).object.name);
+    let containers = ["database_name", "schema_name"].into_iter().enumerate().take(kind.depth() - 1);
+    containers.fold(named, |columns, (level, name)| columns.maybe_text(name, |item| of(item).container_name(level)))
+}
+
+fn with_retention<'a, T>(columns: Columns<'a, T>, of: impl Fn(&'a T) -> &'a Lineage) -> Columns<'a, T> {
+    columns
+        .number("retention_time", |item| of(item).retention_days())
+        .number("failsafe_days", |item| of(item).failsafe_days())
+        .time("dropped_on", |item| of(item).object.dropped.map(|dropped| dropped.at.micros))
+        .number("id", |item| of(item).object.id.0)
+}
+
+pub(super) fn list(context: &Context<'_>, kind: ObjectKind, objects: Vec<Lineage>) -> Result<Report> {
+    Ok(match kind {
+        ObjectKind::Table => {
+            let tables = with_states(context, objects)?;
+            let columns = identified(&tables, kind, |(table, _)| table)
+                .text("kind", |(table, _)| table.kind_name())
+                .maybe_text("comment", |(table, _)| table.object.comment.as_ref())
+                .maybe_number("rows", |(_, state)| state.as_ref().map(|state| state.rows))
+                .maybe_number("bytes", |(_, state)| state.as_ref().map(|state| state.bytes))
+                .maybe_number("partitions", |(_, state)| state.as_ref().map(|state| state.partitions));
+            with_retention(columns, |(table, _)| table).finish()
+        }
+        ObjectKind::View => identified(&objects, kind, |view| view)
+            .maybe_text("comment", |view| view.object.comment.as_ref())
+            .maybe_text("text", Lineage::view_text)
+            .finish(),
+        ObjectKind::Sequence => identified(&with_next_values(context, objects)?, kind, |(sequence, ..)| sequence)
+            .maybe_number("next_value", |(.., next)| *next)
+            .number("interval", |(_, definition, _)| definition.step)
+            .maybe_text("comment", |(sequence, ..)| sequence.object.comment.as_ref())
+            .finish(),
+        ObjectKind::Stream => streams(context, objects)?,
+        _ => {
+            let scope = context.scope();
+            let is_current = |container: &Lineage| {
+                container
+                    .containers
+                    .iter()
+                    .chain([&container.object])
+                    .zip([&scope.database, &scope.schema])
+                    .all(|(object, current)| object.name == *current)
+            };
+            let columns = identified(&objects, kind, |container| container)
+                .text(
+                    "is_current",
+                    |container| if is_current(container) && !container.is_dropped() { "Y" } else { "N" },
+                )
+                .maybe_text("comment", |container| container.object.comment.as_ref())
+                .text("options", |container| if container.is_permanent() { "" } else { "TRANSIENT" });
+            with_retention(columns, |container| container).finish()
+        }
+    })
+}
+
+struct StreamFacts {
+    stream: Lineage,
+    definition: StreamDefinition,
+    table: Option<Lineage>,
+    why_stale: Option<String>,
+}
+
+fn streams(context: &Context<'_>, objects: Vec<Lineage>) -> Result<Report> {
+    let mut streams = Vec::new();
+    for stream in objects {
+        let Definition::Stream(definition) = stream.object.definition.clone() else { continue };
+        let why_stale =
+            match context.directory(|directory| stream_start(context.statement.engine(), directory, &stream)) {
+                Err(error) if error.kind() == ErrorKind::HistoryUnavailable => Some(error.to_string()),
+                start => start.map(|_| None)?,
+            };
+        streams.push(StreamFacts {
+            table: context.directory(|directory| directory.lineage(definition.table))?,
+            stream,
+            definition,
+            why_stale,
+        });
+    }
+    let table_name = |facts: &StreamFacts| facts.table.as_ref().map(Lineage::full_name);
+    let kept_days =
+        |facts: &StreamFacts| facts.table.as_ref().map_or(0, Lineage::retention_days).max(STREAM_EXTENSION_DAYS);
+    Ok(identified(&streams, ObjectKind::Stream, |facts| &facts.stream)
+        .maybe_text("comment", |facts| facts.stream.object.comment.as_ref())
+        .maybe_text("table_name", table_name)
+        .text("source_type", |_| "Table")
+        .maybe_text("base_tables", table_name)
+        .text("type", |_| "DELTA")
+        .boolean("stale", |facts| facts.why_stale.is_some())
+        .text("mode", |facts| if facts.definition.append_only { "APPEND_ONLY" } else { "DEFAULT" })
+        .time("stale_after", |facts| facts.definition.offset.micros + i64::from(kept_days(facts)) * MICROS_PER_DAY)
+        .text("invalid_reason", |facts| facts.why_stale.as_deref().unwrap_or("N/A"))
+        .finish())
+}

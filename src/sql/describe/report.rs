@@ -1,0 +1,87 @@
+//! Builds a small result, column by column, from a list of things.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
+use datafusion::common::TableReference;
+use datafusion::datasource::{MemTable, provider_as_source};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+
+use crate::error::Result;
+use crate::sql::result::Output;
+use crate::types::{Name, UTC};
+
+pub(crate) struct Report(Vec<(&'static str, ArrayRef)>);
+
+pub(crate) struct Columns<'a, T> {
+    items: &'a [T],
+    report: Report,
+}
+
+impl Report {
+    /// A row for each item.
+    pub fn of<T>(items: &[T]) -> Columns<'_, T> {
+        Columns { items, report: Self(Vec::new()) }
+    }
+
+    fn into_batch(self) -> Result<RecordBatch> {
+        Ok(RecordBatch::try_from_iter_with_nullable(self.0.into_iter().map(|(name, array)| (name, array, true)))?)
+    }
+
+    pub(in crate::sql) fn into_output(self) -> Result<Output> {
+        self.into_batch().map(Output::Ready)
+    }
+
+    pub fn into_plan(self, name: &Name) -> Result<LogicalPlan> {
+        let batch = self.into_batch()?;
+        let table = MemTable::try_new(batch.schema(), vec![vec![batch]])?;
+        Ok(LogicalPlanBuilder::scan(TableReference::bare(name.to_string()), provider_as_source(Arc::new(table)), None)?
+            .build()?)
+    }
+}
+
+impl<'a, T> Columns<'a, T> {
+    fn with(mut self, name: &'static str, array: ArrayRef) -> Self {
+        self.report.0.push((name, array));
+        self
+    }
+
+    pub fn text<S: AsRef<str>>(self, name: &'static str, value: impl Fn(&'a T) -> S) -> Self {
+        self.maybe_text(name, |item| Some(value(item)))
+    }
+
+    pub fn maybe_text<S: AsRef<str>>(self, name: &'static str, value: impl Fn(&'a T) -> Option<S>) -> Self {
+        let array: StringArray = self.items.iter().map(value).collect();
+        self.with(name, Arc::new(array))
+    }
+
+    pub fn number<N: TryInto<i64>>(self, name: &'static str, value: impl Fn(&'a T) -> N) -> Self {
+        self.maybe_number(name, |item| Some(value(item)))
+    }
+
+    pub fn maybe_number<N: TryInto<i64>>(self, name: &'static str, value: impl Fn(&'a T) -> Option<N>) -> Self {
+        let array: Int64Array =
+            self.items.iter().map(|item| value(item).and_then(|number| number.try_into().ok())).collect();
+        self.with(name, Arc::new(array))
+    }
+
+    pub fn boolean(self, name: &'static str, value: impl Fn(&'a T) -> bool) -> Self {
+        let array: BooleanArray = self.items.iter().map(|item| Some(value(item))).collect();
+        self.with(name, Arc::new(array))
+    }
+
+    /// `YES` or `NO`, as INFORMATION_SCHEMA has it.
+    pub fn yes_or_no(self, name: &'static str, value: impl Fn(&'a T) -> bool) -> Self {
+        self.text(name, |item| if value(item) { "YES" } else { "NO" })
+    }
+
+    /// An instant, from microseconds since 1970.
+    pub fn time<M: Into<Option<i64>>>(self, name: &'static str, value: impl Fn(&'a T) -> M) -> Self {
+        let array: TimestampMicrosecondArray = self.items.iter().map(|item| value(item).into()).collect();
+        self.with(name, Arc::new(array.with_timezone(UTC)))
+    }
+
+    pub fn finish(self) -> Report {
+        self.report
+    }
+}

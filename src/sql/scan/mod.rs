@@ -1,0 +1,113 @@
+//! Presents the core's scan to DataFusion: filters go in, and batches and statistics come out.
+
+mod exec;
+mod filters;
+mod runtime_filters;
+mod statistics;
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Result as PlanResult, TableReference};
+use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+
+use self::exec::TableScanExec;
+use self::filters::translate;
+use crate::error::Result;
+use crate::prune::Filter;
+use crate::table::Rows;
+use crate::types::{Column, arrow_schema};
+
+#[derive(Clone)]
+struct Provider {
+    rows: Rows,
+    columns: Vec<Column>,
+    schema: SchemaRef,
+    keeps_order: bool,
+}
+
+/// A plan that reads a version's rows or changes. `with_address` adds a last column that says where each row is.
+pub(super) fn plan(rows: Rows, with_address: bool) -> Result<LogicalPlan> {
+    let columns: Vec<Column> = rows.columns().into_iter().chain(with_address.then(Column::row_address)).collect();
+    if let Some(twin) = columns
+        .iter()
+        .enumerate()
+        .find_map(|(at, column)| columns[..at].iter().find(|earlier| earlier.name == column.name))
+    {
+        let table = &rows.source().table;
+        return Err(crate::Error::invalid(format!(
+            "the changes of {table} cannot be read while it has a column named {twin}; rename the column"
+        )));
+    }
+    let name = TableReference::bare(rows.source().table.object.name.as_str());
+    let provider = Provider { schema: arrow_schema(&columns), rows, columns, keeps_order: false };
+    Ok(LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(provider)), None)?.build()?)
+}
+
+/// Makes a plan that only filters and computes row by row return the table's rows in their stored order. A copy
+/// of a table then prunes as well as the original.
+pub(super) fn keep_order(plan: LogicalPlan) -> Result<LogicalPlan> {
+    use LogicalPlan::{Filter, Limit, Projection, SubqueryAlias, TableScan};
+    if plan
+        .exists(|step| Ok(!matches!(step, Projection(_) | Filter(_) | Limit(_) | SubqueryAlias(_) | TableScan(_))))?
+    {
+        return Ok(plan);
+    }
+    let in_order = |step| {
+        let TableScan(mut scan) = step else { return Ok(Transformed::no(step)) };
+        if let Some(provider) = source_as_provider(&scan.source)?.downcast_ref::<Provider>() {
+            scan.source = provider_as_source(Arc::new(Provider { keeps_order: true, ..provider.clone() }));
+        }
+        Ok(Transformed::yes(TableScan(scan)))
+    };
+    Ok(plan.transform_up(in_order)?.data)
+}
+
+impl fmt::Debug for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.rows.source().table)
+    }
+}
+
+#[async_trait]
+impl TableProvider for Provider {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> PlanResult<Vec<TableProviderFilterPushDown>> {
+        let support = |expr: &&Expr| match translate(expr, &self.columns) {
+            translated if translated.is_exact => TableProviderFilterPushDown::Exact,
+            translated if translated.filter.keeps_all() => TableProviderFilterPushDown::Unsupported,
+            _ => TableProviderFilterPushDown::Inexact,
+        };
+        Ok(filters.iter().map(support).collect())
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
+        let columns = projection.map_or_else(
+            || self.columns.clone(),
+            |wanted| wanted.iter().map(|index| self.columns[*index].clone()).collect(),
+        );
+        let filter = Filter::and(filters.iter().map(|expr| translate(expr, &self.columns).filter).collect());
+        let plan = self.rows.plan(columns, filter, true)?;
+        let lanes = if self.keeps_order { 1 } else { session.config().target_partitions() };
+        Ok(Arc::new(TableScanExec::new(plan, self.rows.partition_count(), filters, limit, lanes)))
+    }
+}

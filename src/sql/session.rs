@@ -1,0 +1,235 @@
+//! A session: runs statements one after another, and keeps the transaction that they are in.
+
+use super::command::{self, Command};
+use super::constant::Properties;
+use super::context::Context;
+use super::result::Output;
+use super::settings::Settings;
+use super::syntax::with_deep_stack;
+use super::{QueryResult, describe, scan, statements};
+use crate::Monitor;
+use crate::catalog::{ObjectKind, Reader};
+use crate::error::{Error, Result};
+use crate::table::{Database, Statement, Transaction};
+use crate::version::StatementId;
+
+/// Runs SQL, in Snowflake's dialect, on its own connection to a database.
+///
+/// ```
+/// # let directory = tempfile::tempdir()?;
+/// let mut session = firndb::Session::new(&firndb::Database::open(directory.path())?)?;
+/// session.execute("CREATE TABLE t AS SELECT SEQ4() AS n FROM TABLE(GENERATOR(ROWCOUNT => 1000))")?;
+/// for batch in session.execute("SELECT n FROM t WHERE n < 3")? {
+///     assert_eq!(batch?.num_rows(), 3);
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Session {
+    database: Database,
+    settings: Settings,
+    monitor: Monitor,
+    transaction: Open,
+}
+
+enum Open {
+    None,
+    Active(Box<Transaction>),
+    /// Rolled back by an error. Writes are refused until it is ended, or the rest of a script would commit alone.
+    Aborted,
+}
+
+type Answer = (Output, StatementId);
+
+impl Session {
+    /// Starts in the schema `MAIN.PUBLIC` and the time zone UTC.
+    pub fn new(database: &Database) -> Result<Self> {
+        let database = database.connect();
+        Ok(Self { settings: Settings::new(&database), database, monitor: Monitor::default(), transaction: Open::None })
+    }
+
+    /// Runs one statement. If it fails it changes nothing, and any open transaction stays open.
+    pub fn execute(&mut self, sql: &str) -> Result<QueryResult> {
+        self.monitor.reset();
+        let answer = with_deep_stack(|| self.run(command::parse(sql)?));
+        if answer.is_err() && self.settings.parameters.aborts_on_error && self.in_transaction() {
+            self.transaction = Open::Aborted;
+        }
+        let (output, statement) = answer?;
+        self.settings.remember(statement);
+        Ok(QueryResult::new(output, statement, &self.monitor))
+    }
+
+    /// Shows the progress of whichever statement is running, and can cancel it, from any thread.
+    pub fn monitor(&self) -> Monitor {
+        self.monitor.clone()
+    }
+
+    /// The value of the parameter `TIMEZONE`.
+    pub fn time_zone(&self) -> &str {
+        self.settings.engine.time_zone()
+    }
+
+    /// Whether a transaction awaits `COMMIT` or `ROLLBACK`. Dropping the session rolls it back.
+    pub fn in_transaction(&self) -> bool {
+        !matches!(self.transaction, Open::None)
+    }
+
+    fn run(&mut self, command: Command) -> Result<Answer> {
+        match command {
+            Command::Query(query) => self.read(|context| {
+                let planner = context.planner();
+                planner.execute(scan::keep_order(planner.query(*query)?)?).map(Output::Streamed)
+            }),
+            Command::Explain(explained) => self.read(|context| statements::explain(context, *explained)),
+            Command::Show(show) => self.read(|context| describe::show(context, &show)?.into_output()),
+            Command::Describe(kind, name) => {
+                self.read(|context| describe::describe(context, kind, &name)?.into_output())
+            }
+            Command::Change(change) => {
+                self.refuse_if_aborted()?;
+                if !self.settings.parameters.autocommit {
+                    self.begin()?;
+                }
+                self.statement(|statement, settings| statements::change(statement, settings, &change))
+            }
+            Command::Define(define) => {
+                self.refuse_if_aborted()?;
+                self.commit(None)?;
+                let outcome = self.statement(|statement, settings| statements::define(statement, settings, &define));
+                outcome.or_else(|error| self.answer(statements::excuse(&define, error)?))
+            }
+            Command::Vacuum { is_dry_run } => {
+                let report = self.database.run_vacuum(is_dry_run, &self.monitor)?;
+                let counts = [
+                    ("objects_purged", report.objects_purged),
+                    ("files_deleted", report.files_deleted),
+                    ("bytes_freed", report.bytes_freed),
+                ];
+                self.answer(Output::counts(counts)?)
+            }
+            Command::Begin => self.begin().and_then(|()| self.answer(Output::done()?)),
+            Command::Commit | Command::Rollback => self.end(matches!(command, Command::Commit)),
+            Command::SetVariables(variables) => {
+                let evaluate = |context: &Context<'_>| {
+                    let planner = context.planner();
+                    variables
+                        .into_iter()
+                        .map(|(name, value)| Ok((name, value.map(|value| planner.constant(value)).transpose()?)))
+                        .collect::<Result<Vec<_>>>()
+                };
+                let (values, id) = self.read(evaluate)?;
+                for (name, value) in values {
+                    match value {
+                        Some(value) => self.settings.variables.insert(name.text, value),
+                        None => self.settings.variables.remove(&name.text),
+                    };
+                }
+                Ok((Output::done()?, id))
+            }
+            Command::SetParameters(properties) => {
+                let (values, id) = self.read(|context| Properties::evaluate(&context.planner(), &properties))?;
+                self.settings.set_parameters(&self.database, values.into_values())?;
+                if properties.iter().any(|(name, _)| name == "AUTOCOMMIT") {
+                    self.commit(None)?;
+                }
+                Ok((Output::done()?, id))
+            }
+            Command::Use(kind, name) => {
+                let (container, id) =
+                    self.read(|context| context.statement.resolve(&context.planner().name(&name)?, kind))?;
+                self.database.enter(&container);
+                Ok((Output::done()?, id))
+            }
+            Command::UseBranch(branch) => {
+                let is_main = branch.text.eq_ignore_ascii_case("main");
+                let (branches, id) = self.read(|context| {
+                    if is_main {
+                        Ok(Vec::new())
+                    } else {
+                        context.directory(|directory| directory.list(None, ObjectKind::Branch, false))
+                    }
+                })?;
+                let is_known = is_main
+                    || branches.iter().any(|known| branch.find([known.object.name.as_str()].into_iter()).is_some());
+                let status = if is_known {
+                    Output::done()
+                } else {
+                    Output::status(format!("No table has a branch {} yet.", branch.text))
+                };
+                self.settings.branch = Some(branch).filter(|_| !is_main);
+                Ok((status?, id))
+            }
+        }
+    }
+
+    /// Runs `work` as a statement of the open transaction, or in one of its own.
+    fn statement<T>(
+        &mut self,
+        work: impl FnOnce(&mut Statement<'_>, &Settings) -> Result<T>,
+    ) -> Result<(T, StatementId)> {
+        let settings = &self.settings;
+        let identified = |statement: &mut Statement<'_>| Ok((work(statement, settings)?, statement.id));
+        if let Open::Active(transaction) = &mut self.transaction {
+            return transaction.run(identified);
+        }
+        let mut transaction = Transaction::new(&self.database, true, Some(self.monitor.clone()))?;
+        let outcome = transaction.run(identified)?;
+        transaction.commit().map(|_| outcome)
+    }
+
+    fn read<T>(&mut self, work: impl FnOnce(&Context<'_>) -> Result<T>) -> Result<(T, StatementId)> {
+        self.statement(|statement, settings| work(&Context::new(statement, settings)))
+    }
+
+    /// Gives an id to a statement that ran outside any transaction.
+    fn answer(&self, output: Output) -> Result<Answer> {
+        let catalog = &self.database.engine().catalog;
+        Ok((output, catalog.new_statement_id(catalog.read(Reader::head)?)))
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        if !self.in_transaction() {
+            self.transaction =
+                Open::Active(Box::new(Transaction::new(&self.database, false, Some(self.monitor.clone()))?));
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, commits: bool) -> Result<Answer> {
+        let was_aborted = matches!(self.transaction, Open::Aborted);
+        let answer = self.answer(if was_aborted {
+            Output::status("The transaction was rolled back by an earlier error.")?
+        } else {
+            Output::done()?
+        })?;
+        if commits {
+            self.commit(Some(answer.1))?;
+        }
+        self.transaction = Open::None;
+        Ok(answer)
+    }
+
+    fn commit(&mut self, commit_statement: Option<StatementId>) -> Result<()> {
+        let Open::Active(mut transaction) = std::mem::replace(&mut self.transaction, Open::None) else { return Ok(()) };
+        commit_statement.into_iter().for_each(|statement| transaction.also_known_as(statement));
+        transaction.commit().map(drop)
+    }
+
+    fn refuse_if_aborted(&self) -> Result<()> {
+        match self.transaction {
+            Open::Aborted => Err(Error::invalid(
+                "the transaction was aborted by an earlier error; end it with ROLLBACK, then run it again",
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl std::fmt::Debug for Session {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Session")
+            .field("database", &self.database)
+            .field("in_transaction", &self.in_transaction())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,68 @@
+//! Functions that read the session or the catalog, evaluated once while a statement is planned.
+
+use datafusion::common::ScalarValue;
+
+use super::constant::Constant;
+use super::context::Context;
+use crate::catalog::ObjectKind;
+use crate::error::{Error, Result};
+use crate::table::At;
+use crate::types::{Name, suggestion};
+
+/// Each function, and how it is called.
+const FUNCTIONS: [(&str, &str); 7] = [
+    ("LAST_QUERY_ID", "([position])"),
+    ("CURRENT_DATABASE", "()"),
+    ("CURRENT_SCHEMA", "()"),
+    ("CURRENT_BRANCH", "()"),
+    ("CURRENT_VERSION", "()"),
+    ("SYSTEM$TABLE_VERSION", "('table' [, 'branch'])"),
+    ("SYSTEM$STREAM_HAS_DATA", "('stream')"),
+];
+
+pub(super) fn is_known(name: &str) -> bool {
+    name.starts_with("SYSTEM$") || FUNCTIONS.iter().any(|(known, _)| *known == name)
+}
+
+pub(super) fn call(context: &Context<'_>, name: &str, arguments: &[ScalarValue]) -> Result<ScalarValue> {
+    let arguments: Vec<Constant> =
+        arguments.iter().map(|value| Constant::new(&format!("the argument of {name}"), value.clone())).collect();
+    let resolve =
+        |name: &Constant, kind| context.directory(|directory| directory.resolve(&Name::parse(&name.text()?)?, kind));
+    let table_version =
+        |table, at| Ok::<_, Error>((context.statement.snapshot(&table, &at)?.version().0 as i64).into());
+    Ok(match (name, &arguments[..]) {
+        ("LAST_QUERY_ID", []) => last_query_id(context, -1),
+        ("LAST_QUERY_ID", [position]) => last_query_id(context, position.whole()?),
+        ("CURRENT_DATABASE", []) => context.scope().database.into(),
+        ("CURRENT_SCHEMA", []) => context.scope().schema.into(),
+        ("CURRENT_BRANCH", []) => context.settings.branch.as_ref().map_or("MAIN", |branch| &branch.text).into(),
+        ("CURRENT_VERSION", []) => env!("CARGO_PKG_VERSION").into(),
+        ("SYSTEM$TABLE_VERSION", [table]) => {
+            table_version(context.on_branch(resolve(table, ObjectKind::Table)?)?, At::Now)?
+        }
+        ("SYSTEM$TABLE_VERSION", [table, branch]) => {
+            table_version(resolve(table, ObjectKind::Table)?, At::Branch(branch.text()?))?
+        }
+        ("SYSTEM$STREAM_HAS_DATA", [stream]) => {
+            (!context.statement.read_stream(&resolve(stream, ObjectKind::Stream)?)?.is_empty()).into()
+        }
+        _ => {
+            return Err(Error::invalid(match FUNCTIONS.iter().find(|(known, _)| *known == name) {
+                Some((_, usage)) => format!("{name} cannot take {} argument(s); write {name}{usage}", arguments.len()),
+                None => format!("unknown function {name}{}", suggestion(name, FUNCTIONS.map(|(known, _)| known))),
+            }));
+        }
+    })
+}
+
+/// Counts from the first statement that is remembered, which is 1, or back from the latest, which is -1.
+fn last_query_id(context: &Context<'_>, position: isize) -> ScalarValue {
+    let statements = &context.settings.statements;
+    let index = if position < 0 {
+        statements.len().checked_add_signed(position)
+    } else {
+        position.unsigned_abs().checked_sub(1)
+    };
+    ScalarValue::Utf8(index.and_then(|index| statements.get(index)).map(ToString::to_string))
+}

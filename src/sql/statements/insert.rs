@@ -1,0 +1,129 @@
+//! INSERT, and the filling of a table that is created from a query.
+
+use arrow::array::timezone::Tz;
+use arrow::array::{ArrayRef, RecordBatch, new_empty_array};
+use arrow::compute::concat;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::sql::sqlparser::ast::{Expr, Query, SetExpr};
+
+use super::{INSERTED, Running, assign};
+use crate::error::{Error, Result};
+use crate::sql::command::{Change, Insert, Target};
+use crate::sql::query::{Batches, Planner};
+use crate::sql::result::Output;
+use crate::sql::scan;
+use crate::table::{At, OnRepeat, TableWriter};
+use crate::types::{Column, arrow_schema, record_batch};
+
+/// `None` is DEFAULT.
+type Cell = Option<ScalarValue>;
+
+enum Source<Q> {
+    /// Evaluated cell by cell, which is far quicker than a plan and converts each to its own column's type.
+    Values(Vec<Vec<Cell>>),
+    Query(Q),
+}
+
+pub(super) fn is_default(expr: &Expr) -> bool {
+    matches!(expr, Expr::Identifier(word) if word.quote_style.is_none() && word.value == "DEFAULT")
+}
+
+fn plan_source(planner: &Planner<'_>, query: &Query) -> Result<Source<LogicalPlan>> {
+    let is_bare = query.with.is_none()
+        && query.order_by.is_none()
+        && query.limit_clause.is_none()
+        && query.fetch.is_none()
+        && query.locks.is_empty();
+    let SetExpr::Values(values) = &*query.body else { return planner.query(query.clone()).map(Source::Query) };
+    if !is_bare {
+        return planner.query(query.clone()).map(Source::Query);
+    }
+    let cell = |expr: &Expr| (!is_default(expr)).then(|| planner.constant(expr.clone())).transpose();
+    values.rows.iter().map(|row| row.content.iter().map(cell).collect()).collect::<Result<_>>().map(Source::Values)
+}
+
+pub(super) fn start(planner: &Planner<'_>, plan: LogicalPlan) -> Result<Batches> {
+    planner.execute(scan::keep_order(plan)?)
+}
+
+pub(super) fn check_count(given: usize, positions: &[usize]) -> Result<()> {
+    if given != positions.len() {
+        let wanted = positions.len();
+        return Err(Error::invalid(format!(
+            "the value list does not match the column list: expecting {wanted} value(s) but got {given}; give one for each column"
+        )));
+    }
+    Ok(())
+}
+
+impl Running<'_, '_> {
+    pub(super) fn insert(&mut self, insert: &Insert) -> Result<Output> {
+        let table = if insert.overwrites { self.lock_writable(&insert.name)? } else { self.writable(&insert.name)? };
+        let start = |planner: &Planner<'_>, source| match source {
+            Source::Values(rows) => Ok(Source::Values(rows)),
+            Source::Query(plan) => start(planner, plan).map(Source::Query),
+        };
+        let mut writer = self.statement.writer(&self.statement.snapshot(&table, &At::Now)?, OnRepeat::Fail)?;
+        let positions = insert
+            .columns
+            .clone()
+            .map_or_else(|| Ok((0..writer.columns().len()).collect()), |names| writer.positions_of(names))?;
+        let source = self.plan_consuming(|planner| plan_source(planner, &insert.rows), start)?;
+        match source {
+            Source::Values(rows) => write_values(&mut writer, &positions, &rows, self.zone()?)?,
+            Source::Query(batches) => write_batches(&mut writer, &positions, batches, self.zone()?)?,
+        }
+        if let Some(condition) = &insert.deleting_where {
+            let target = Target { name: insert.name.clone(), alias: None };
+            self.apply(
+                &mut writer,
+                &Change::Delete { target, using: Vec::new(), condition: Some(Box::new(condition.clone())) },
+            )?;
+        } else if insert.overwrites {
+            writer.read_from(self.statement.snapshot(&table, &At::Now)?);
+            writer.delete_all();
+        }
+        let outcome = self.statement.finish(writer, if insert.overwrites { "INSERT OVERWRITE" } else { "INSERT" })?;
+        Output::counts([(INSERTED, outcome.inserted)])
+    }
+}
+
+fn columns_at(writer: &TableWriter, positions: &[usize]) -> Vec<Column> {
+    positions.iter().map(|position| writer.columns()[*position].clone()).collect()
+}
+
+pub(super) fn write_batches(writer: &mut TableWriter, positions: &[usize], batches: Batches, zone: Tz) -> Result<()> {
+    let (columns, table) = (columns_at(writer, positions), writer.table().clone());
+    let schema = arrow_schema(&columns);
+    let converted = |batch: &RecordBatch| {
+        check_count(batch.num_columns(), positions)?;
+        let arrays = batch.columns().iter().zip(&columns).map(|(values, column)| assign(values, column, zone));
+        record_batch(&schema, arrays.collect::<Result<_>>()?, batch.num_rows())
+    };
+    // Types that can never convert are an error even if there are no rows.
+    let mut all = std::iter::once(Ok(RecordBatch::new_empty(batches.schema()))).chain(batches);
+    all.try_for_each(|batch| writer.insert(positions, &converted(&batch?).map_err(|error| error.within(&table))?))
+}
+
+fn write_values(writer: &mut TableWriter, positions: &[usize], rows: &[Vec<Cell>], zone: Tz) -> Result<()> {
+    let columns = columns_at(writer, positions);
+    let column_values = |(index, column): (usize, &Column)| {
+        let type_of = |row: &Vec<Cell>| row[index].as_ref().map(ScalarValue::data_type);
+        let run = |run: &[Vec<Cell>]| match run[0][index] {
+            Some(_) => {
+                assign(&ScalarValue::iter_to_array(run.iter().filter_map(|row| row[index].clone()))?, column, zone)
+            }
+            None => assign(&writer.default(positions[index], run.len())?, column, zone),
+        };
+        let runs: Vec<ArrayRef> = rows.chunk_by(|a, b| type_of(a) == type_of(b)).map(run).collect::<Result<_>>()?;
+        let empty = new_empty_array(&column.column_type.to_arrow());
+        Ok(concat(&runs.iter().chain([&empty]).map(AsRef::as_ref).collect::<Vec<_>>())?)
+    };
+    let arrays = rows
+        .iter()
+        .try_for_each(|row| check_count(row.len(), positions))
+        .and_then(|()| columns.iter().enumerate().map(column_values).collect());
+    let arrays = arrays.map_err(|error| error.within(writer.table()))?;
+    writer.insert(positions, &record_batch(&arrow_schema(&columns), arrays, rows.len())?)
+}

@@ -1,0 +1,198 @@
+//! Carries out the statements that write, by calling the same operations as the Rust API.
+
+mod alter;
+mod create;
+mod elements;
+mod insert;
+mod modify;
+
+use arrow::array::ArrayRef;
+use arrow::array::timezone::Tz;
+use datafusion::physical_plan::displayable;
+use datafusion::sql::sqlparser::ast::ObjectName;
+
+use super::command::{Alteration, Change, Command, Define};
+use super::constant::Constant;
+use super::context::Context;
+use super::convert::{OnError, convert};
+use super::describe::Report;
+use super::query::Planner;
+use super::result::Output;
+use super::settings::Settings;
+use super::{point, scan};
+use crate::catalog::{Lineage, ObjectKind};
+use crate::error::{Error, ErrorKind, Result};
+use crate::table::{At, OnRepeat, Publish, Statement};
+use crate::types::{Column, Name, display_name};
+use crate::version::Version;
+
+/// A statement that is being carried out, with its session's settings.
+struct Running<'a, 't> {
+    statement: &'a mut Statement<'t>,
+    settings: &'a Settings,
+}
+
+pub(super) fn change(statement: &mut Statement<'_>, settings: &Settings, change: &Change) -> Result<Output> {
+    let mut running = Running { statement, settings };
+    match change {
+        Change::Insert(insert) => running.insert(insert),
+        Change::Update { target, .. } | Change::Delete { target, .. } | Change::Merge { target, .. } => {
+            running.modify(&target.name, change)
+        }
+        Change::Truncate { name, if_exists } => match running.lock_writable(name) {
+            Err(error) if *if_exists && error.kind() == ErrorKind::NotFound && settings.branch.is_none() => {
+                Output::done()
+            }
+            table => running.delete_all(&table?, "TRUNCATE").and_then(|_| Output::done()),
+        },
+        Change::Restore { name, point } => {
+            let table = running.lock_writable(name)?;
+            let outcome = running.statement.restore(&table, &running.at(Some(point))?)?;
+            Output::status(format!(
+                "Restored {table}: {} rows written back, {} taken out.",
+                outcome.inserted, outcome.deleted
+            ))
+        }
+        Change::Publish { name, branch, audited_version, rebase } => {
+            let table = running.statement.resolve_locked(&running.name(name)?, ObjectKind::Table)?;
+            let audited =
+                |version| running.plan(|planner| Constant::evaluate(planner, "VERSION", version)?.whole().map(Version));
+            let conditions =
+                Publish { audited_version: audited_version.as_deref().map(audited).transpose()?, rebase: *rebase };
+            let outcome = running.statement.publish(&table, branch, &conditions)?;
+            Output::counts([(INSERTED, outcome.inserted), (UPDATED, outcome.updated), (DELETED, outcome.deleted)])
+        }
+    }
+}
+
+const INSERTED: &str = "number of rows inserted";
+const UPDATED: &str = "number of rows updated";
+const DELETED: &str = "number of rows deleted";
+
+pub(super) fn define(statement: &mut Statement<'_>, settings: &Settings, define: &Define) -> Result<Output> {
+    let mut running = Running { statement, settings };
+    match define {
+        Define::Create(create) => report(&running.create(create)?, "created"),
+        Define::Alter(alter) => running.alter(alter).and_then(|()| Output::done()),
+        Define::Drop { kind, name, restrict, .. } => {
+            let object = running.statement.resolve_locked(&running.name(name)?, *kind)?;
+            let contents = running.statement.directory(|directory| directory.descendants(&object))?;
+            if let Some(inner) = contents.iter().find(|inner| *restrict && inner.object.kind().depth() == 3) {
+                return Err(Error::invalid(format!(
+                    "{object} still holds {inner}; drop that first, or leave out RESTRICT"
+                )));
+            }
+            running.statement.drop_object(object.clone())?;
+            report(&object, "dropped")
+        }
+        Define::Undrop { kind, name } => {
+            let dropped = running.find_dropped(*kind, name)?;
+            running.statement.undrop(dropped.clone())?;
+            report(&dropped, "restored")
+        }
+    }
+}
+
+fn report(object: &Lineage, what_happened: &str) -> Result<Output> {
+    Output::status(format!(
+        "{:?} {} successfully {what_happened}.",
+        object.object.kind(),
+        display_name(&object.object.name)
+    ))
+}
+
+/// Turns the failure that `IF EXISTS` or `IF NOT EXISTS` allows for into a success. Doing so after the fact also
+/// covers another process getting there first.
+pub(super) fn excuse(define: &Define, error: Error) -> Result<Output> {
+    let allowed = match define {
+        Define::Create(create) if create.if_not_exists => ErrorKind::AlreadyExists,
+        Define::Drop { if_exists: true, .. } => ErrorKind::NotFound,
+        Define::Alter(alter) => match alter.alteration {
+            Alteration::CreateReference { if_not_exists: true, .. } => ErrorKind::AlreadyExists,
+            _ => return Err(error),
+        },
+        _ => return Err(error),
+    };
+    let message = error.to_string();
+    let cause = message.split(';').next().unwrap_or_default();
+    if error.kind() == allowed {
+        Output::status(format!("Statement executed successfully ({cause})."))
+    } else {
+        Err(error)
+    }
+}
+
+/// The plan by which a statement would find its rows. Nothing is run or locked.
+pub(super) fn explain(context: &Context<'_>, explained: Command) -> Result<Output> {
+    let planner = context.planner();
+    let plan = match explained {
+        Command::Query(query) => planner.query(*query)?,
+        Command::Change(Change::Insert(insert)) => {
+            context.writable(&planner.name(&insert.name)?).and_then(|_| planner.query(*insert.rows))?
+        }
+        Command::Change(change) => modify::changed_rows(&planner, change)?.plan,
+        _ => return Err(Error::internal("only queries and changes parse after EXPLAIN")),
+    };
+    let text = displayable(planner.physical(scan::keep_order(plan)?)?.as_ref()).indent(false).to_string();
+    Report::of(&text.lines().collect::<Vec<_>>()).text("plan", |line| *line).finish().into_output()
+}
+
+impl Running<'_, '_> {
+    fn plan<T>(&self, work: impl FnOnce(&Planner<'_>) -> Result<T>) -> Result<T> {
+        work(&Context::new(self.statement, self.settings).planner())
+    }
+
+    /// Plans a read whose rows will be written, and so consumes the streams in it.
+    fn plan_consuming<P, T>(
+        &mut self,
+        plan: impl Fn(&Planner<'_>) -> Result<P>,
+        start: impl FnOnce(&Planner<'_>, P) -> Result<T>,
+    ) -> Result<T> {
+        loop {
+            let context = Context::new(self.statement, self.settings);
+            let planned = plan(&context.planner())?;
+            let (streams, mut has_moved_on) = (context.into_streams_read(), false);
+            for stream in &streams {
+                has_moved_on |= self.statement.lock(stream.object.id, &stream.to_string())?;
+            }
+            // Taking a lock moves the statement to a later version, at which all of its tables must be read.
+            if !has_moved_on {
+                streams.iter().try_for_each(|stream| self.statement.consume_stream(stream).map(drop))?;
+                return self.plan(|planner| start(planner, planned));
+            }
+        }
+    }
+
+    fn name(&self, name: &ObjectName) -> Result<Name> {
+        self.plan(|planner| planner.name(name))
+    }
+
+    fn at(&self, version: Option<&datafusion::sql::sqlparser::ast::TableVersion>) -> Result<At> {
+        self.plan(|planner| point::at(planner, self.statement.now_micros, version))
+    }
+
+    fn zone(&self) -> Result<Tz> {
+        self.settings.engine.zone()
+    }
+
+    fn writable(&self, name: &ObjectName) -> Result<Lineage> {
+        Context::new(self.statement, self.settings).writable(&self.name(name)?)
+    }
+
+    fn lock_writable(&mut self, name: &ObjectName) -> Result<Lineage> {
+        let (name, settings) = (self.name(name)?, self.settings);
+        self.statement.locked(|statement| Context::new(statement, settings).writable(&name))
+    }
+
+    fn delete_all(&mut self, table: &Lineage, operation: &str) -> Result<u64> {
+        let mut writer = self.statement.writer(&self.statement.snapshot(table, &At::Now)?, OnRepeat::Fail)?;
+        writer.delete_all();
+        Ok(self.statement.finish(writer, operation)?.deleted)
+    }
+}
+
+/// Converts values as assigning them to the column does.
+fn assign(values: &ArrayRef, column: &Column, zone: Tz) -> Result<ArrayRef> {
+    convert(values, column.column_type, zone, OnError::Fail)
+        .map_err(|error| error.within(format_args!("column {column}")))
+}
