@@ -33,6 +33,9 @@
 #![cfg_attr(not(feature = "sql"), allow(dead_code, unused_imports))]
 
 mod catalog;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod error;
 mod monitor;
 mod partition;

@@ -3,10 +3,10 @@
 mod command;
 mod constant;
 mod context;
-mod convert;
+pub(crate) mod convert;
 mod describe;
-mod error;
-mod files;
+pub(crate) mod error;
+pub(crate) mod files;
 mod functions;
 mod next_value;
 mod point;

@@ -3,10 +3,14 @@
 mod bad_input;
 mod branches;
 mod corner_cases;
+#[cfg(feature = "sql")]
+mod files;
 mod histories;
 mod model;
 mod objects;
 mod processes;
+#[cfg(feature = "cli")]
+mod program;
 mod pruning;
 mod streams;
 mod support;

@@ -1,0 +1,85 @@
+//! The `firndb` program: its arguments, and the choice between running a script and opening the shell.
+
+mod cells;
+mod output;
+mod progress;
+mod prompt;
+mod script;
+mod shell;
+mod table;
+
+use std::fs::File;
+use std::io::{self, BufReader, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::output::{Failure, Format, Printer};
+use self::script::Origin;
+use crate::{Database, Error, Session};
+
+/// What shells report for a program whose reader has gone away.
+const CLOSED_PIPE_STATUS: u8 = 141;
+
+/// Runs SQL on a firndb database.
+///
+/// With neither -c nor -f, statements come from standard input, which on a terminal opens a shell.
+#[derive(Parser)]
+#[command(name = "firndb", version)]
+struct Arguments {
+    /// The database's directory, created if it is missing
+    #[arg(value_name = "DB")]
+    database: PathBuf,
+    /// Run these statements
+    #[arg(short = 'c', value_name = "SQL", conflicts_with = "file", allow_hyphen_values = true)]
+    sql: Option<String>,
+    /// Run the statements in this file
+    #[arg(short = 'f', value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// How results are printed
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    format: Format,
+    /// Go on after a statement fails; the exit status is still 1
+    #[arg(long)]
+    keep_going: bool,
+}
+
+/// Runs the program on the process's arguments and standard streams.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let mut printer = Printer::new(arguments.format);
+    let outcome = match run(&arguments, &mut printer) {
+        Err(Failure::Work(error)) => printer.error(&error).map(|()| false),
+        other => other,
+    };
+    match outcome {
+        Ok(true) => ExitCode::SUCCESS,
+        Err(Failure::Output(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => CLOSED_PIPE_STATUS.into(),
+        Err(Failure::Output(cause)) => {
+            output::notify(&format!("error: cannot write the result: {cause}"));
+            ExitCode::FAILURE
+        }
+        Ok(false) | Err(Failure::Work(_)) => ExitCode::FAILURE,
+    }
+}
+
+/// Returns whether all went well.
+fn run(arguments: &Arguments, printer: &mut Printer) -> Result<bool, Failure> {
+    // First, so that a mistyped script name leaves no new database behind.
+    let open = |path| File::open(path).map(|file| (path, file)).map_err(|cause| Error::io("read", path, &cause));
+    let file = arguments.file.as_deref().map(open).transpose()?;
+    let database = Database::open(&arguments.database)?;
+    let mut session = Session::new(&database)?;
+    let mut script = script::Runner { session: &mut session, printer, keep_going: arguments.keep_going };
+    let succeeded = match (&arguments.sql, file) {
+        (Some(sql), _) => script.run(sql.as_bytes(), Origin::Argument)?,
+        (None, Some((path, file))) => script.run(BufReader::new(file), Origin::File(path))?,
+        (None, None) if io::stdin().is_terminal() => shell::run(&mut session, printer).map(|()| true)?,
+        (None, None) => script.run(io::stdin().lock(), Origin::StandardInput)?,
+    };
+    if session.in_transaction() {
+        output::notify("warning: the open transaction was rolled back; end it with COMMIT to keep its changes");
+    }
+    Ok(succeeded)
+}

@@ -1,0 +1,131 @@
+//! The command-line contract of the `firndb` program.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const MANY_ROWS: &str = "FROM TABLE(GENERATOR(ROWCOUNT => 100000))";
+
+fn start(folder: &TempDir, arguments: &[&str]) -> Child {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_firndb"));
+    command.current_dir(folder).arg("db").args(arguments);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+/// The exit status, standard output and standard error.
+fn run(folder: &TempDir, arguments: &[&str]) -> (i32, String, String) {
+    let output = start(folder, arguments).wait_with_output().unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
+
+fn print(format: &str, sql: &str) -> String {
+    let (status, out, errors) = run(&TempDir::new().unwrap(), &["--format", format, "-c", sql]);
+    assert_eq!((status, errors.as_str()), (0, ""), "{out}");
+    out
+}
+
+#[test]
+fn each_piped_statement_is_answered_with_one_json_line_before_the_next_is_sent() {
+    let folder = TempDir::new().unwrap();
+    let mut child = start(&folder, &["--format", "json", "--keep-going"]);
+    let (mut input, mut output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let mut ask = |sql: &[u8]| -> Value {
+        input.write_all(sql).unwrap();
+        serde_json::from_str(&output.next().unwrap().unwrap()).unwrap()
+    };
+    assert!(ask(b"CREATE TABLE t (n INT);\n")["query_id"].is_string());
+    assert_eq!(ask(b"-- two rows\nINSERT INTO t\nVALUES (1), (2);\n")["stats"]["partitions_written"], 1);
+    assert!(ask(b"SELECT * FROM missing;\n")["error"].as_str().unwrap().contains("MISSING"));
+    assert!(ask(b"SELECT '\xff';\n")["error"].as_str().unwrap().contains("UTF-8"));
+    let reply = ask(b"SELECT n, ';' AS s FROM t ORDER BY n;\n");
+    assert_eq!((&reply["columns"], &reply["rows"]), (&json!(["N", "S"]), &json!([[1, ";"], [2, ";"]])));
+    let stats = &reply["stats"];
+    assert_eq!([&stats["partitions_total"], &stats["partitions_scanned"], &stats["partitions_written"]], [1, 1, 0]);
+    assert!(stats["bytes_scanned"].as_u64() > Some(0) && stats["result_cached"] == false);
+    drop(input);
+    assert!(output.next().is_none());
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+}
+
+#[test]
+fn json_keeps_every_digit_and_spells_out_what_it_has_no_type_for() {
+    let sql = "ALTER SESSION SET TIMEZONE = 'Europe/Paris';
+        SELECT 12345678901234567890.120, 'NaN'::FLOAT, '-inf'::FLOAT, 1.5::FLOAT, TRUE, NULL, 'a\"\\n', '2027-06-21'::DATE,
+            '2027-06-21 17:45:00'::TIMESTAMP, '2027-06-21 15:45:00.123456Z'::TIMESTAMP_LTZ";
+    let row = r#"[[12345678901234567890.120, "NaN", "-inf", 1.5, true, null, "a\"\n", "2027-06-21", "2027-06-21 17:45:00.000", "2027-06-21 17:45:00.123456 +0200"]]"#;
+    let out = print("json", sql);
+    assert!(out.contains(row), "{out}");
+}
+
+#[test]
+fn a_failure_after_many_rows_is_still_one_json_line() {
+    let sql = format!("SELECT REPEAT('x', 100), 1 / (99999 - SEQ8()) {MANY_ROWS}");
+    let (status, out, errors) = run(&TempDir::new().unwrap(), &["--format", "json", "-c", &sql]);
+    assert_eq!((status, errors.as_str(), out.lines().count()), (1, "", 1));
+    assert!(serde_json::from_str::<Value>(&out).unwrap()["error"].as_str().unwrap().contains("zero"));
+}
+
+#[test]
+fn long_results_are_printed_whole_in_every_format() {
+    let sql = format!("SELECT REPEAT('x', 100) AS x {MANY_ROWS}");
+    for format in ["table", "csv", "ndjson", "json"] {
+        assert_eq!(print(format, &sql).matches(&"x".repeat(100)).count(), 100_000, "{format}");
+    }
+}
+
+#[test]
+fn csv_and_ndjson_lose_nothing() {
+    let sql = "SELECT NULL AS a, '' AS a, 'x,\"y\"' AS b, ' z' AS c, 1.50 AS d";
+    assert_eq!(print("csv", sql), "A,A,B,C,D\n,\"\",\"x,\"\"y\"\"\",\" z\",1.50\n");
+    assert_eq!(
+        print("ndjson", sql),
+        "{\"A\": null, \"A_2\": \"\", \"B\": \"x,\\\"y\\\"\", \"C\": \" z\", \"D\": 1.50}\n"
+    );
+    assert_eq!(print("csv", "SELECT 1 AS n WHERE FALSE"), "N\n");
+}
+
+#[test]
+fn tables_align_values_and_escape_control_characters() {
+    let out = print("table", "SELECT * FROM VALUES ('日本', 5), ('\u{1b}[2J', 1000), (NULL, NULL) AS v (t, n)");
+    assert_eq!(
+        out,
+        " T         |    N\n-----------+------\n 日本      |    5\n \\u001b[2J | 1000\n NULL      | NULL\n\n"
+    );
+}
+
+#[test]
+fn an_error_gives_its_line_and_ends_the_script_unless_told_to_keep_going() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("job.sql"), "\u{feff}SELECT 1 a;\r\n-- next\r\n\r\nSELECT nope;\r\nSELECT 3 c")
+        .unwrap();
+    let (status, out, errors) = run(&folder, &["--format", "csv", "-f", "job.sql"]);
+    assert_eq!((status, out.as_str()), (1, "A\n1\n"));
+    assert!(errors.contains("line 4 of job.sql") && errors.contains("NOPE"), "{errors}");
+    let (status, out, _) = run(&folder, &["--format", "csv", "-f", "job.sql", "--keep-going"]);
+    assert_eq!((status, out.as_str()), (1, "A\n1\nC\n3\n"));
+}
+
+#[test]
+fn a_missing_script_is_named_and_creates_no_database() {
+    let folder = TempDir::new().unwrap();
+    let (status, _, errors) = run(&folder, &["-f", "absent.sql"]);
+    assert!(status == 1 && errors.contains("absent.sql"), "{errors}");
+    assert!(!folder.path().join("db").exists());
+}
+
+#[test]
+fn a_closed_pipe_ends_the_run_quietly() {
+    let folder = TempDir::new().unwrap();
+    let mut child = start(&folder, &["--format", "csv"]);
+    drop(child.stdout.take());
+    child.stdin.take().unwrap().write_all(format!("SELECT SEQ8() {MANY_ROWS};").as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(141), Vec::new()));
+}
