@@ -5,6 +5,7 @@ mod parquet;
 mod paths;
 mod scan;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,6 +13,8 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
 
 use self::scan::FileTable;
+#[cfg(feature = "cli")]
+pub(crate) use self::scan::READER_THREAD;
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::types::{Identifier, display_name};
@@ -61,7 +64,7 @@ fn match_columns((first_path, first): (&Path, &[String]), (path, names): (&Path,
 
 /// A column without a name is called after its position, and a repeated name gets that as a suffix.
 pub(crate) fn unique_names<'a>(written: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     let names = written.zip(1..).map(|(text, position)| {
         let mut name = if text.is_empty() { format!("C{position}") } else { text.to_owned() };
         while !seen.insert(name.clone()) {

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::fmt::Display;
+use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use datafusion::common::stats::Precision;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::Type as PhysicalType;
-use parquet::file::metadata::ParquetStatisticsPolicy;
+use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetStatisticsPolicy};
 
 use super::scan::{BATCH_BYTES, BATCH_ROWS, Chunk, FileColumn, Files, ReadRequest};
 use super::{match_columns, paths};
@@ -116,11 +117,9 @@ struct ParquetFile {
 impl ParquetFile {
     fn open(path: PathBuf) -> Result<Self> {
         let (file, _) = paths::open(&path)?;
-        let options = ArrowReaderOptions::new().with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let footer = decoding(&path, || ArrowReaderMetadata::load(&file, options).and_then(int96_as_microseconds))?;
-        let mut group_rows = footer.metadata().row_groups().iter().map(|group| usize::try_from(group.num_rows()).ok());
-        let rows = group_rows.try_fold(0_usize, |total, rows| total.checked_add(rows?));
-        let rows = rows.ok_or_else(|| unreadable(&path, "its row count is impossible"))?;
+        let footer = decoding(&path, || read_footer(&file).and_then(int96_as_microseconds))?;
+        let rows = usize::try_from(footer.metadata().file_metadata().num_rows());
+        let rows = rows.map_err(|_| unreadable(&path, "its row count is impossible"))?;
         let positions = (0..footer.schema().fields().len()).collect();
         Ok(Self { path, footer, rows, positions })
     }
@@ -187,6 +186,20 @@ impl ParquetFile {
         }
         Ok(())
     }
+}
+
+fn read_footer(file: &File) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let options = ArrowReaderOptions::new().with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
+    let footer = ArrowReaderMetadata::load(file, options)?;
+    // Some writers leave the file's row count at zero, which the library takes as the largest size of a batch.
+    let (whole, groups) = (footer.metadata().file_metadata(), footer.metadata().row_groups());
+    let rows = groups.iter().try_fold(0_i64, |total, group| total.checked_add(group.num_rows())).unwrap_or(-1);
+    if rows == whole.num_rows() {
+        return Ok(footer);
+    }
+    let properties = whole.key_value_metadata().cloned();
+    let whole = FileMetaData::new(whole.version(), rows, None, properties, whole.schema_descr_ptr(), None);
+    ArrowReaderMetadata::try_new(Arc::new(ParquetMetaData::new(whole, groups.to_vec())), ArrowReaderOptions::new())
 }
 
 /// The library reads these legacy timestamps as nanoseconds, and wraps round on dates such as 9999-12-31.

@@ -3,6 +3,7 @@
 //! Order matters, because a table loaded from a file is pruned by it. So work is divided by column, not by row:
 //! each *lane* decodes some columns of every row on its own thread, and the lanes' batches are joined side by side.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -33,6 +34,8 @@ use crate::types::{ColumnType, UTC};
 pub(super) const BATCH_ROWS: usize = 8192;
 pub(super) const BATCH_BYTES: usize = 4 << 20;
 const BATCHES_AHEAD: usize = 2;
+/// The name of the threads that decode. They turn a library's panic over a damaged file into an error.
+pub(crate) const READER_THREAD: &str = "firndb-file";
 
 /// Files of one format with the same columns.
 pub(super) trait Files: fmt::Debug + Send + Sync {
@@ -146,7 +149,7 @@ impl FileScan {
             let outcome = files.read(&request, &mut |chunk| send(Ok(Some(chunk))));
             send(outcome.map(|()| None))
         };
-        std::thread::Builder::new().name("firndb-file".into()).spawn(decode).map_err(Error::internal)?;
+        std::thread::Builder::new().name(READER_THREAD.into()).spawn(decode).map_err(Error::internal)?;
         Ok(Lane { columns, chunks })
     }
 }
@@ -230,7 +233,7 @@ impl Reader {
             return Ok(None);
         }
         let mut rows = None;
-        let mut decoded = std::collections::HashMap::new();
+        let mut decoded = HashMap::new();
         for lane in &mut self.lanes {
             let message = lane.chunks.recv().await.ok_or_else(|| Error::internal("a file reader stopped early"))?;
             if let Some(chunk) = message? {

@@ -162,7 +162,7 @@ fn labels_values(row: &Record, data: &[Record]) -> bool {
         let mut texts = data.iter().map(|row| row.field(column).text.trim()).filter(|text| !text.is_empty());
         texts.clone().next().is_some() && texts.all(is_typed)
     };
-    let labels = row.texts().enumerate().filter(|&(column, text)| !text.is_empty() && holds_values(column));
+    let labels = row.texts().enumerate().filter(|&(column, text)| !matches!(text, "" | "\\N") && holds_values(column));
     let labels: HashSet<&str> = labels.map(|(_, text)| text).collect();
     !row.texts().any(is_typed) && labels.len() > usize::from(!row.field(0).text.is_empty())
 }
