@@ -17,6 +17,7 @@ use clap::Parser;
 
 use self::output::{Failure, Format, Printer};
 use self::script::Origin;
+use crate::sql::files::READER_THREAD;
 use crate::{Database, Error, Session};
 
 /// What shells report for a program whose reader has gone away.
@@ -48,6 +49,7 @@ struct Arguments {
 /// Runs the program on the process's arguments and standard streams.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    quieten_file_readers();
     let mut printer = Printer::new(arguments.format);
     let outcome = match run(&arguments, &mut printer) {
         Err(Failure::Work(error)) => printer.error(&error).map(|()| false),
@@ -82,4 +84,14 @@ fn run(arguments: &Arguments, printer: &mut Printer) -> Result<bool, Failure> {
         output::notify("warning: the open transaction was rolled back; end it with COMMIT to keep its changes");
     }
     Ok(succeeded)
+}
+
+/// The user hears of a damaged file through the statement's error, and has no use for a backtrace beside it.
+fn quieten_file_readers() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::thread::current().name() != Some(READER_THREAD) {
+            report(panic);
+        }
+    }));
 }
