@@ -54,7 +54,7 @@ impl Run {
         let Some(mut expected) = self.reference.after(step, Grace::Given) else { return Ok(false) };
         self.driver.set_clock(expected.0.clock).map_err(|error| error.to_string())?;
         if matches!(step.op, Op::Release | Op::Reopen) {
-            self.held.clear();
+            self.release_held()?;
         }
         let actual = self.driver.run(step);
         if grace(&actual) == Grace::Withheld {
@@ -62,13 +62,16 @@ impl Run {
         }
         self.compare(&expected.1, actual)?;
         if let (Op::Hold(query), Ok(answer)) = (&step.op, expected.1) {
-            self.held.push((query.clone(), self.driver.open(query).map_err(|error| error.to_string())?, answer));
+            self.held.push((query.clone(), self.driver.hold(query).map_err(|error| error.to_string())?, answer));
         }
         self.reference = expected.0;
         self.check_names(step.number)?;
         self.check_tables(step, is_last || matches!(step.op, Op::Vacuum))?;
         self.check_streams()?;
-        self.check_held().map(|()| true)
+        if is_last {
+            self.release_held()?;
+        }
+        Ok(true)
     }
 
     fn check_names(&mut self, moment: Moment) -> Result<(), Failure> {
@@ -111,13 +114,10 @@ impl Run {
         Ok(())
     }
 
-    fn check_held(&mut self) -> Result<(), Failure> {
-        for index in 0..self.held.len() {
-            let (query, reading, answer) = &self.held[index];
-            let (query, expected, actual) = (query.to_string(), Ok(answer.clone()), reading.read());
-            self.compare(&expected, actual).map_err(|failure| format!("held `{query}`: {failure}"))?;
-        }
-        Ok(())
+    fn release_held(&mut self) -> Result<(), Failure> {
+        std::mem::take(&mut self.held).into_iter().try_for_each(|(query, reading, answer)| {
+            self.compare(&Ok(answer), reading.read()).map_err(|failure| format!("held `{query}`: {failure}"))
+        })
     }
 
     /// Returns the engine's own lines, unless it rightly refused.

@@ -57,14 +57,27 @@ impl Driver {
         driver.reopen().map(|()| driver)
     }
 
+    fn open_database(&self) -> Result<Database> {
+        let options = Options::default().tiny_thresholds().threads(1).memory_limit(64 << 20);
+        Database::open_with(self.directory.path(), &options.lock_timeout(Duration::ZERO).clock(self.clock.clone()))
+    }
+
     fn reopen(&mut self) -> Result<()> {
         (self.sessions, self.databases) = Default::default();
-        let options = Options::default().tiny_thresholds().threads(1).memory_limit(64 << 20);
-        let options = options.lock_timeout(Duration::ZERO).clock(self.clock.clone());
-        for _ in 0..SESSIONS {
-            self.databases.push(Database::open_with(self.directory.path(), &options)?);
-        }
+        self.databases = (0..SESSIONS).map(|_| self.open_database()).collect::<Result<_>>()?;
         Ok(())
+    }
+
+    /// Cached data would hide that a vacuum has deleted too much.
+    fn forget_caches(&mut self) -> Result<()> {
+        self.open_database().map(|database| self.databases[0] = database)
+    }
+
+    /// Opens a query with caches that nothing else fills.
+    pub fn hold(&mut self, query: &Query) -> Result<Reading> {
+        self.forget_caches()?;
+        let reading = self.open(query)?;
+        self.forget_caches().map(|()| reading)
     }
 
     pub fn set_clock(&self, seconds: i64) -> Result<()> {
@@ -164,7 +177,7 @@ impl Driver {
             Op::Begin(session) => self.sessions[session] = Some(self.databases[session].begin()?),
             Op::Commit(session) => _ = self.sessions[session].take().unwrap().commit()?,
             Op::Rollback(session) => self.sessions[session].take().unwrap().rollback(),
-            Op::Vacuum => _ = self.databases[step.number % SESSIONS].vacuum()?,
+            Op::Vacuum => self.databases[step.number % SESSIONS].vacuum().and_then(|_| self.forget_caches())?,
             Op::Reopen => self.reopen()?,
             Op::Release | Op::MoveClock { .. } => {}
         }

@@ -73,7 +73,7 @@ pub enum Op {
     Commit(usize),
     Rollback(usize),
     Query(Query),
-    /// Keeps what a query reads open, to be read again after every later step.
+    /// Keeps what a query reads open, to be read again when it is released or the history ends.
     Hold(Query),
     Release,
     MoveClock {
