@@ -17,46 +17,63 @@ const RETENTIONS: &[u32] = &[1, 0, 1, 3, 30];
 
 type Make = fn(&mut Generator<'_>) -> Op;
 
-/// Each kind of step, with how often it is tried.
-const KINDS: &[(usize, Make)] = &[
-    (12, |g| g.write(|g, table| Write::Insert(g.batch(table)))),
+/// Kinds of step that belong together, each with how often it is tried.
+type Theme = &'static [(usize, Make)];
+
+const ROWS: Theme = &[
+    (5, |g| g.write(|g, table| Write::Insert(g.batch(table)))),
     (1, |g| g.write(|g, table| Write::Overwrite(g.batch(table)))),
-    (8, |g| g.write(|g, table| g.update(table))),
-    (6, |g| g.write(|g, table| Write::Delete(g.condition(&g.column_names(table), 2)))),
-    (12, |g| g.write(|g, table| Write::Merge(g.merge(table)))),
-    (5, |g| g.write(|g, _| Write::Restore(g.point()))),
-    (7, |g| Op::Publish { session: g.session(), table: g.table(), branch: g.pick(BRANCHES), rebase: !g.one_in(3) }),
-    (6, |g| Op::Consume(g.session(), g.pick(STREAMS))),
-    (1, |g| g.create()),
-    (5, |g| Op::Clone { table: g.pick(TABLES), source: g.target(), at: g.point() }),
-    (2, |g| Op::Drop(g.table())),
-    (3, |g| Op::Undrop(g.pick(TABLES))),
-    (8, |g| g.alter()),
-    (4, |g| g.fork(BRANCHES, false)),
-    (2, |g| g.fork(TAGS, true)),
-    (1, |g| Op::DropFork { table: g.table(), name: g.pick(BRANCHES), is_tag: false }),
-    (1, |g| Op::DropFork { table: g.table(), name: g.pick(TAGS), is_tag: true }),
-    (5, |g| g.create_stream()),
-    (1, |g| Op::DropStream(g.pick(STREAMS))),
-    (4, |g| Op::Begin(g.below(SESSIONS))),
-    (7, |g| Op::Commit(g.below(SESSIONS))),
-    (2, |g| Op::Rollback(g.below(SESSIONS))),
-    (5, |g| Op::Query(g.query())),
-    (2, |g| Op::Hold(g.query())),
-    (2, |_| Op::Release),
-    (7, |g| Op::MoveClock { hours: g.pick(&[25, 1, 13, 25, 49, 24 * 8, 24 * 15, -30]) }),
-    (7, |_| Op::Vacuum),
-    (1, |_| Op::Reopen),
+    (5, |g| g.write(|g, table| g.update(table))),
+    (3, |g| g.write(|g, table| Write::Delete(g.condition(&g.column_names(table), 2)))),
+    (6, |g| g.write(|g, table| Write::Merge(g.merge(table)))),
+    (2, |g| g.write(|g, _| Write::Restore(g.point()))),
+];
+
+const OTHER_THEMES: &[Theme] = &[
+    &[
+        (1, |g| g.create()),
+        (4, |g| Op::Clone { table: g.pick(TABLES), source: g.target(), at: g.point() }),
+        (2, |g| Op::Drop(g.table())),
+        (2, |g| Op::Undrop(g.pick(TABLES))),
+    ],
+    &[(7, |g| g.alter())],
+    &[
+        (4, |g| g.fork(BRANCHES, false)),
+        (5, |g| Op::Publish { session: g.session(), table: g.table(), branch: g.pick(BRANCHES), rebase: !g.one_in(4) }),
+        (1, |g| g.fork(TAGS, true)),
+        (1, |g| g.drop_fork()),
+    ],
+    &[
+        (4, |g| g.create_stream()),
+        (6, |g| Op::Consume(g.session(), g.pick(STREAMS))),
+        (1, |g| Op::DropStream(g.pick(STREAMS))),
+    ],
+    &[
+        (5, |g| Op::Begin(g.below(SESSIONS))),
+        (4, |g| Op::Commit(g.below(SESSIONS))),
+        (1, |g| Op::Rollback(g.below(SESSIONS))),
+    ],
+    &[
+        (5, |g| Op::MoveClock { hours: g.pick(&[25, 13, 25, 49, 24 * 4, 24 * 9, 24 * 15, -30]) }),
+        (5, |_| Op::Vacuum),
+        (1, |g| Op::Alter(g.table(), Alter::Retention(g.pick(RETENTIONS)))),
+        (1, |g| Op::Hold(g.query())),
+        (1, |_| Op::Release),
+        (1, |_| Op::Reopen),
+    ],
+    &[(4, |g| Op::Query(g.query()))],
 ];
 
 /// The history ends with the bytes, or at [`MAX_STEPS`].
 pub fn generate(bytes: &[u8]) -> History {
     let mut generator = Generator { bytes: bytes.iter(), reference: Reference::default(), steps: Vec::new() };
-    // Each history leaves some kinds out and favours others, so that rare combinations meet.
-    let mut kinds = vec![KINDS[0].1; KINDS[0].0];
-    for (weight, make) in &KINDS[1..] {
-        kinds.extend(std::iter::repeat_n(*make, generator.pick(&[*weight, *weight, *weight, 0, 0, 14])));
+    // Each history leaves some themes out and dwells on others, so that rare combinations meet.
+    let mut themes = vec![ROWS; 3];
+    for theme in OTHER_THEMES {
+        themes.extend(std::iter::repeat_n(*theme, generator.pick(&[1, 0, 0, 2, 3])));
     }
+    let kinds: Vec<Make> =
+        themes.concat().into_iter().flat_map(|(weight, make)| std::iter::repeat_n(make, weight)).collect();
     while generator.bytes.len() > 0 && generator.steps.len() < MAX_STEPS {
         let make: Make = if generator.reference.heads().is_empty() {
             |g| if g.one_in(2) { Op::Undrop(g.pick(TABLES)) } else { g.create() }
@@ -80,7 +97,7 @@ impl Generator<'_> {
         for _ in 0..ATTEMPTS_PER_STEP {
             let step = Step { number: self.steps.len() + 1, op: make(self) };
             if let Some((next, result)) = self.reference.after(&step, Grace::Given)
-                && (result.is_ok() || may_fail)
+                && (may_fail || matches!(result, Ok(_) | Err(Refusal::Conflict)))
             {
                 self.reference = next;
                 return self.steps.push(step);
@@ -130,7 +147,13 @@ impl Generator<'_> {
     }
 
     fn target(&mut self) -> Target {
-        self.pick(&self.reference.heads()).0
+        // Mostly one table and its branches, so that steps bear on each other.
+        let mut heads = self.reference.heads();
+        let first = heads[0].0.table;
+        if self.one_in(2) {
+            heads.retain(|(target, _)| target.table == first);
+        }
+        self.pick(&heads).0
     }
 
     fn table(&mut self) -> Name {
@@ -222,13 +245,12 @@ impl Generator<'_> {
     fn alter(&mut self) -> Op {
         let table = self.table();
         let (column, new_name) = (self.pick(&self.column_names(table)), self.pick(COLUMNS));
-        let change = match self.below(11) {
+        let change = match self.below(10) {
             0..=1 => Alter::AddColumn(self.column(new_name)),
             2 => Alter::DropColumn(column),
             3 => Alter::RenameColumn(column, new_name),
             4..=6 => Alter::Retype(column, Type::Number(self.rank().max(1))),
             7..=8 => Alter::Retype(column, Type::Text(self.rank().max(1))),
-            9 => Alter::Retention(self.pick(RETENTIONS)),
             _ => Alter::Rename(self.pick(TABLES)),
         };
         Op::Alter(table, change)
@@ -237,6 +259,11 @@ impl Generator<'_> {
     fn fork(&mut self, names: &[Name], is_tag: bool) -> Op {
         let retain_days = self.one_in(5).then_some(2);
         Op::Fork { name: self.pick(names), is_tag, source: self.target(), at: self.point(), retain_days }
+    }
+
+    fn drop_fork(&mut self) -> Op {
+        let is_tag = self.one_in(2);
+        Op::DropFork { table: self.table(), name: self.pick(if is_tag { TAGS } else { BRANCHES }), is_tag }
     }
 
     fn create_stream(&mut self) -> Op {
