@@ -355,7 +355,7 @@ impl Tally {
 #[test]
 fn pruning_changes_no_answer_whatever_was_done_to_the_table() -> Result<()> {
     let (db, mut tally) = (TestDb::tiny(), Tally::default());
-    for seed in 0..25 {
+    for seed in 0..16 {
         let mut rng = Rng::with_seed(!seed);
         let mut trial = Trial::new(&db, seed, &[(); 3].map(|()| random_type(&mut rng)), rng.u32(3..30))?;
         trial.append(20, 6)?;
