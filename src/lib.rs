@@ -51,7 +51,7 @@ mod version;
 pub use arrow;
 pub use catalog::ObjectKind;
 pub use error::{Error, ErrorKind, Result};
-pub use monitor::{Monitor, Stats};
+pub use monitor::{Monitor, ScanStats, Stats};
 pub use prune::{ColumnRef, Predicate, col};
 pub use service::{StorageMetrics, VacuumReport};
 #[cfg(feature = "sql")]
