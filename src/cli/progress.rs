@@ -10,8 +10,7 @@ use crate::Monitor;
 
 const TICK: Duration = Duration::from_millis(50);
 const QUIET_START: Duration = Duration::from_millis(400);
-/// Narrower than the screen, or the `^C` that the terminal echoes would wrap and leave the bar behind.
-const BAR: &str = "{spinner} {elapsed} [{bar:30}] {percent}% of {human_len} rows";
+const BAR: &str = "{spinner} {elapsed} [{wide_bar}] {percent}% of {human_len} rows";
 /// For work of unknown size, and for what goes on after the last row is read.
 const SPINNER: &str = "{spinner} {elapsed} working; Ctrl-C cancels";
 
