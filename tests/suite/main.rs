@@ -12,6 +12,8 @@ mod processes;
 #[cfg(feature = "cli")]
 mod program;
 mod pruning;
+#[cfg(feature = "sql")]
+mod scenarios;
 mod streams;
 mod support;
 mod time_travel;

@@ -1,0 +1,157 @@
+//! Runs the SQL scripts in `scenarios/`. A statement ends at a line that ends in `;`, and the lines after it say
+//! what must hold. With none, it must merely succeed.
+//!
+//! ```text
+//! --> a|1|NULL       one expected row, or (no rows); order matters only if the statement has ORDER BY
+//! --= A|B            the names of the columns
+//! --! regex          it fails with a message that matches, ignoring case
+//! --? name <= 2      one of its `Stats`, with ==, <= or >=
+//! --@ session NAME   continue in another session, which shares nothing but the directory
+//! --@ restart        end the session and start it again
+//! --@ sleep SECONDS  move the clock; likewise `days`
+//! --@ fresh          continue on a new, empty database
+//! ```
+
+use std::collections::HashMap;
+
+use firndb::arrow::util::display::{ArrayFormatter, FormatOptions};
+use firndb::{Result, Session, Stats};
+
+use crate::support::TestDb;
+
+macro_rules! scenarios {
+    ($($name:ident),* $(,)?) => {$(
+        #[test]
+        fn $name() {
+            run(include_str!(concat!("scenarios/", stringify!($name), ".sql")));
+        }
+    )*};
+}
+
+scenarios! {
+    branches_and_tags,
+    changing_rows,
+    clones,
+    columns_and_constraints,
+    objects,
+    pruning,
+    retention,
+    sessions,
+    streams,
+    time_travel,
+    transactions,
+}
+
+struct Reply {
+    columns: Vec<String>,
+    rows: Vec<String>,
+    stats: Stats,
+}
+
+fn run(script: &str) {
+    let (mut database, mut sessions, mut current) = (TestDb::new(), HashMap::new(), "main");
+    let (mut sql, mut faults) = (String::new(), Vec::new());
+    let mut lines = script.lines().zip(1..).peekable();
+    while let Some((line, number)) = lines.next() {
+        match line.strip_prefix("--@ ").map(|directive| directive.split_once(' ').unwrap_or((directive, ""))) {
+            Some(("fresh", _)) => (sessions, database, current) = (HashMap::new(), TestDb::new(), "main"),
+            Some(("session", name)) => current = name,
+            Some(("restart", _)) => drop(sessions.remove(current)),
+            Some(("sleep", seconds)) => database.clock.advance(seconds.parse::<i64>().unwrap() * 1_000_000),
+            Some(("days", days)) => database.pass_days(days.parse().unwrap()),
+            Some(unknown) => panic!("line {number}: unknown directive {unknown:?}"),
+            None if line.starts_with("--") => assert!(line.starts_with("-- "), "line {number} follows no statement"),
+            None => sql = format!("{sql}{line}\n"),
+        }
+        if sql.trim_end().ends_with(';') {
+            let is_expectation =
+                |(line, _): &(&str, _)| ["-->", "--=", "--!", "--?"].iter().any(|mark| line.starts_with(mark));
+            let expected: Vec<&str> =
+                std::iter::from_fn(|| lines.next_if(is_expectation)).map(|(line, _)| line).collect();
+            let session = sessions.entry(current).or_insert_with(|| Session::new(&database.reopen()).unwrap());
+            let sql = std::mem::take(&mut sql);
+            faults.extend(
+                fault(&sql, execute(session, sql.trim()), &expected).map(|fault| format!("line {number}: {fault}")),
+            );
+        }
+    }
+    assert!(sql.trim().is_empty(), "the last statement has no closing semicolon");
+    assert!(faults.is_empty(), "\n{}\n", faults.join("\n"));
+}
+
+fn execute(session: &mut Session, sql: &str) -> Result<Reply> {
+    let time = Some("%Y-%m-%d %H:%M:%S%.3f");
+    let options = FormatOptions::new().with_null("NULL").with_timestamp_format(time).with_timestamp_tz_format(time);
+    let (mut result, mut rows) = (session.execute(sql)?, Vec::new());
+    for batch in result.by_ref() {
+        let batch = batch?;
+        let columns: Vec<_> =
+            batch.columns().iter().map(|array| ArrayFormatter::try_new(array, &options).unwrap()).collect();
+        rows.extend(
+            (0..batch.num_rows()).map(|row| canonical(columns.iter().map(|column| column.value(row).to_string()))),
+        );
+    }
+    Ok(Reply {
+        columns: result.schema().fields().iter().map(|field| field.name().clone()).collect(),
+        rows,
+        stats: result.stats(),
+    })
+}
+
+/// Numbers are equal whatever their trailing zeros.
+fn canonical(cells: impl Iterator<Item = String>) -> String {
+    let trimmed = |cell: String| match cell.parse::<f64>() {
+        Ok(_) if cell.contains('.') => cell.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        _ => cell,
+    };
+    cells.map(trimmed).collect::<Vec<_>>().join("|")
+}
+
+fn fault(sql: &str, reply: Result<Reply>, expected: &[&str]) -> Option<String> {
+    let marked = |mark: &'static str| expected.iter().filter_map(move |line| line.strip_prefix(mark));
+    let Reply { columns, mut rows, stats } = match (reply, marked("--! ").next()) {
+        (Ok(reply), None) => reply,
+        (Ok(reply), Some(pattern)) => return Some(format!("gave {:?}, but should fail with /{pattern}/", reply.rows)),
+        (Err(error), pattern) => {
+            let matches = |pattern| regex::Regex::new(&format!("(?i){pattern}")).unwrap().is_match(&error.to_string());
+            return (!pattern.is_some_and(matches)).then(|| format!("failed: {error}"));
+        }
+    };
+    let mut wanted: Vec<String> = marked("--> ")
+        .filter(|row| *row != "(no rows)")
+        .map(|row| canonical(row.split('|').map(str::to_owned)))
+        .collect();
+    if !sql.to_lowercase().contains("order by") {
+        wanted.sort();
+        rows.sort();
+    }
+    if marked("--> ").next().is_some() && wanted != rows {
+        return Some(format!("wanted {wanted:?}, got {:?}", &rows[..rows.len().min(12)]));
+    }
+    if marked("--= ").any(|names| names != columns.join("|")) {
+        return Some(format!("its columns are {columns:?}"));
+    }
+    marked("--? ")
+        .find(|condition| !holds(condition, &stats))
+        .map(|condition| format!("wanted {condition}, got {stats:?}"))
+}
+
+fn holds(condition: &str, stats: &Stats) -> bool {
+    let [name, comparison, bound] = condition.split(' ').collect::<Vec<_>>()[..] else {
+        panic!("malformed: {condition}")
+    };
+    let figure = match name {
+        "partitions_total" => stats.partitions_total,
+        "partitions_scanned" => stats.partitions_scanned,
+        "partitions_written" => stats.partitions_written,
+        "bytes_scanned" => stats.bytes_scanned,
+        _ => panic!("unknown figure: {condition}"),
+    };
+    let bound: u64 = bound.parse().unwrap();
+    match comparison {
+        "==" => figure == bound,
+        "<=" => figure <= bound,
+        ">=" => figure >= bound,
+        _ => panic!("unknown comparison: {condition}"),
+    }
+}
