@@ -9,11 +9,11 @@ mod shell;
 mod table;
 
 use std::fs::File;
-use std::io::{self, BufReader, IsTerminal};
+use std::io::{self, BufReader, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 
 use self::output::{Failure, Format, Printer};
 use self::script::Origin;
@@ -44,6 +44,26 @@ struct Arguments {
     /// Go on after a statement fails; the exit status is still 1
     #[arg(long)]
     keep_going: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Bring a table back from fail-safe, under a new name
+    ///
+    /// That is the table of this name that was dropped last or, if none was, the last rows of the live table that
+    /// time travel no longer reaches.
+    Recover {
+        /// The table's name, as it would be written in SQL
+        table: String,
+        /// The version to bring back instead
+        #[arg(long = "at-version", value_name = "N")]
+        version: Option<u64>,
+        /// The new name [default: TABLE_RECOVERED]
+        #[arg(long = "as", value_name = "NAME")]
+        new_name: Option<String>,
+    },
 }
 
 /// Runs the program on the process's arguments and standard streams.
@@ -68,6 +88,9 @@ pub fn main() -> ExitCode {
 
 /// Returns whether all went well.
 fn run(arguments: &Arguments, printer: &mut Printer) -> Result<bool, Failure> {
+    if let Some(command) = &arguments.command {
+        return run_command(arguments, command).map(|()| true);
+    }
     // First, so that a mistyped script name leaves no new database behind.
     let open = |path| File::open(path).map(|file| (path, file)).map_err(|cause| Error::io("read", path, &cause));
     let file = arguments.file.as_deref().map(open).transpose()?;
@@ -84,6 +107,21 @@ fn run(arguments: &Arguments, printer: &mut Printer) -> Result<bool, Failure> {
         output::notify("warning: the open transaction was rolled back; end it with COMMIT to keep its changes");
     }
     Ok(succeeded)
+}
+
+fn run_command(arguments: &Arguments, command: &Command) -> Result<(), Failure> {
+    if arguments.sql.is_some() || arguments.file.is_some() {
+        return Err(Error::invalid("-c and -f cannot be combined with a command; run them separately").into());
+    }
+    match command {
+        Command::Recover { table, version, new_name } => {
+            // Opening would create a mistyped directory, only to find nothing in it.
+            std::fs::metadata(&arguments.database).map_err(|cause| Error::io("open", &arguments.database, &cause))?;
+            let name =
+                Database::open(&arguments.database)?.recover(table, version.map(Into::into), new_name.as_deref())?;
+            writeln!(io::stdout(), "Recovered as {name}").map_err(Failure::Output)
+        }
+    }
 }
 
 /// The user hears of a damaged file through the statement's error, and has no use for a backtrace beside it.

@@ -2,6 +2,7 @@
 
 use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, FunctionArguments, TableVersion};
 
+use super::command::Point;
 use super::constant::Constant;
 use super::query::Planner;
 use crate::error::{Error, Result};
@@ -16,7 +17,10 @@ pub(super) enum Reading {
 }
 
 pub(super) fn reading(planner: &Planner<'_>, now_micros: i64, version: &TableVersion) -> Result<Reading> {
-    let point = |call, allowed: &[&str]| point(planner, now_micros, call, allowed);
+    let point = |call, allowed: &[&str]| match parts(call).filter(|point| allowed.contains(&point.word.as_str())) {
+        Some(point) => at(planner, now_micros, &point),
+        None => Err(malformed(call, allowed[0])),
+    };
     match version {
         TableVersion::Function(call) => point(call, &["AT", "BEFORE"]).map(Reading::Rows),
         TableVersion::Changes { changes, at, end } => Ok(Reading::Changes {
@@ -30,44 +34,29 @@ pub(super) fn reading(planner: &Planner<'_>, now_micros: i64, version: &TableVer
     }
 }
 
-/// The point after CLONE, RESTORE and the like. With none, the present.
-pub(super) fn at(planner: &Planner<'_>, now_micros: i64, version: Option<&TableVersion>) -> Result<At> {
-    match version.map(|version| reading(planner, now_micros, version)).transpose()? {
-        None => Ok(At::Now),
-        Some(Reading::Rows(at)) => Ok(at),
-        Some(Reading::Changes { .. }) => Err(Error::invalid("CHANGES cannot be used here; give AT(…) or BEFORE(…)")),
-    }
-}
-
-/// Takes `NAME(KEY => value)` apart.
-fn sole_argument(call: &Expr) -> Option<(String, &str, &Expr)> {
+/// Takes `WORD(KEY => value)` apart.
+fn parts(call: &Expr) -> Option<Point> {
     let Expr::Function(function) = call else { return None };
     let FunctionArguments::List(list) = &function.args else { return None };
-    let is_plain = list.clauses.is_empty()
-        && list.duplicate_treatment.is_none()
-        && function.over.is_none()
-        && function.filter.is_none();
+    let has_clauses = function.over.is_some() || function.filter.is_some() || function.null_treatment.is_some();
+    let is_plain = list.clauses.is_empty() && list.duplicate_treatment.is_none() && !has_clauses;
     match &list.args[..] {
         [FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. }] if is_plain => {
-            Some((function.name.to_string(), &name.value, value))
+            Some(Point { word: function.name.to_string(), key: name.value.clone(), value: Box::new(value.clone()) })
         }
         _ => None,
     }
 }
 
-fn point(planner: &Planner<'_>, now_micros: i64, call: &Expr, allowed: &[&str]) -> Result<At> {
-    let malformed = || {
-        let keys = "TIMESTAMP, OFFSET, STATEMENT, VERSION, TAG, BRANCH or STREAM";
-        Error::invalid(format!(
-            "{call} is not a point in time; write {}(KEY => value), where KEY is {keys}",
-            allowed[0]
-        ))
-    };
-    let (word, key, value) =
-        sole_argument(call).filter(|(word, ..)| allowed.contains(&word.as_str())).ok_or_else(malformed)?;
+fn malformed(written: impl std::fmt::Display, word: &str) -> Error {
+    let keys = "TIMESTAMP, OFFSET, STATEMENT or VERSION or, after AT, also TAG, BRANCH or STREAM";
+    Error::invalid(format!("{written} is not a point in time; write {word}(KEY => value), where KEY is {keys}"))
+}
+
+pub(super) fn at(planner: &Planner<'_>, now_micros: i64, Point { word, key, value }: &Point) -> Result<At> {
     let (value, is_before) = (Constant::evaluate(planner, key, value)?, word == "BEFORE");
     let instant = |micros: i64| At::Timestamp(micros.saturating_sub(is_before.into()));
-    Ok(match key {
+    Ok(match key.as_str() {
         "TIMESTAMP" => instant(value.micros()?),
         "OFFSET" => {
             instant((i128::from(now_micros) + value.millionths()?).clamp(i64::MIN.into(), i64::MAX.into()) as i64)
@@ -78,13 +67,12 @@ fn point(planner: &Planner<'_>, now_micros: i64, call: &Expr, allowed: &[&str]) 
         "TAG" if !is_before => At::Tag(value.text()?),
         "BRANCH" if !is_before => At::Branch(value.text()?),
         "STREAM" if !is_before => At::Stream(value.text()?),
-        _ => return Err(malformed()),
+        _ => return Err(malformed(format_args!("{word}({key} => …)"), word)),
     })
 }
 
 fn change_kind(call: &Expr) -> Result<ChangeKind> {
-    let information =
-        sole_argument(call).filter(|(_, key, _)| *key == "INFORMATION").map(|(.., value)| value.to_string());
+    let information = parts(call).filter(|parts| parts.key == "INFORMATION").map(|parts| parts.value.to_string());
     match information.as_deref() {
         Some("DEFAULT") => Ok(ChangeKind::Net),
         Some("APPEND_ONLY") => Ok(ChangeKind::AppendOnly),

@@ -29,7 +29,7 @@ pub(crate) enum Alteration {
         kind: ObjectKind,
         name: Identifier,
         if_not_exists: bool,
-        point: Point,
+        point: Option<Point>,
         retain_days: Option<Box<Expr>>,
     },
     DropReference {

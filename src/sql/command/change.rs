@@ -1,8 +1,8 @@
 //! The grammar of statements that change rows.
 
-use datafusion::sql::sqlparser::ast::{Expr, Ident, ObjectName, Query, TableFactor, TableVersion, TableWithJoins};
+use datafusion::sql::sqlparser::ast::{Expr, Ident, ObjectName, Query, TableFactor, TableWithJoins};
 
-use super::Cursor;
+use super::{Cursor, Point};
 use crate::error::{Error, Result};
 use crate::sql::query::Side;
 use crate::types::Identifier;
@@ -14,7 +14,7 @@ pub(crate) enum Change {
     Delete { target: Target, using: Vec<TableWithJoins>, condition: Option<Box<Expr>> },
     Merge { target: Target, source: Box<TableFactor>, on: Box<Expr>, clauses: Vec<MergeClause> },
     Truncate { name: ObjectName, if_exists: bool },
-    Restore { name: ObjectName, point: Box<TableVersion> },
+    Restore { name: ObjectName, point: Point },
     Publish { name: ObjectName, branch: Identifier, audited_version: Option<Box<Expr>>, rebase: bool },
 }
 

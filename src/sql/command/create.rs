@@ -23,11 +23,11 @@ pub(crate) struct Create {
 
 pub(crate) enum Body {
     Container,
-    Clone { source: ObjectName, point: Point, skips_expired: bool },
+    Clone { source: ObjectName, point: Option<Point>, skips_expired: bool },
     Table { elements: TableElements, rows: Option<Box<Query>> },
     Like(ObjectName),
     View { column_names: Vec<Identifier>, text: String },
-    Stream { table: ObjectName, point: Point },
+    Stream { table: ObjectName, point: Option<Point> },
     Sequence,
 }
 

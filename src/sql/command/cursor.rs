@@ -50,6 +50,7 @@ impl<'a> Cursor<'a> {
             Token::RParen => wanted == ")",
             Token::Comma => wanted == ",",
             Token::Eq => wanted == "=",
+            Token::RArrow => wanted == "=>",
             Token::SemiColon => wanted == ";",
             _ => false,
         })
@@ -144,12 +145,13 @@ impl<'a> Cursor<'a> {
         Ok(self.parser.parse_query()?)
     }
 
-    pub fn point(&mut self) -> Result<Point> {
-        Ok(if self.at("AT") || self.at("BEFORE") {
-            self.parser.maybe_parse_table_version()?.map(Box::new)
-        } else {
-            None
-        })
+    pub fn point(&mut self) -> Result<Option<Point>> {
+        let Some(word) = ["AT", "BEFORE"].into_iter().find(|word| self.eat(word)) else { return Ok(None) };
+        self.expect("(")?;
+        let key = self.identifier()?.text;
+        self.expect("=>")?;
+        let value = Box::new(self.expr()?);
+        self.expect(")").map(|()| Some(Point { word: word.to_owned(), key, value }))
     }
 
     pub fn eat_object_kind(&mut self) -> Option<ObjectKind> {

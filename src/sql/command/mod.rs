@@ -7,7 +7,7 @@ mod create;
 mod cursor;
 mod inspect;
 
-use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query, TableVersion};
+use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query};
 
 pub(super) use alter::{Alter, Alteration, ColumnChange};
 pub(super) use change::{Assignment, Change, Insert, MergeAction, MergeClause, Target};
@@ -50,8 +50,13 @@ pub(super) enum Define {
     Undrop { kind: ObjectKind, name: ObjectName },
 }
 
-/// `AT(…)` or `BEFORE(…)`, if there is one.
-pub(super) type Point = Option<Box<TableVersion>>;
+/// `word(key => value)`, as in `AT(VERSION => 7)`.
+#[derive(Clone)]
+pub(super) struct Point {
+    pub word: String,
+    pub key: String,
+    pub value: Box<Expr>,
+}
 
 /// Reads exactly one statement.
 pub(super) fn parse(sql: &str) -> Result<Command> {

@@ -39,7 +39,7 @@ impl Running<'_, '_> {
             Alteration::Swap(other) => self.statement.swap(&name, &self.name(other)?, alter.kind),
             Alteration::CreateReference { kind, name, point, retain_days, .. } => {
                 let days = |days| self.plan(|planner| Constant::evaluate(planner, "RETAIN", days)?.whole());
-                let (retain_days, at) = (retain_days.as_deref().map(days).transpose()?, self.at(point.as_deref())?);
+                let (retain_days, at) = (retain_days.as_deref().map(days).transpose()?, self.at(point.as_ref())?);
                 let source = Context::new(self.statement, self.settings).on_branch(object)?;
                 self.statement.create_reference(&source, *kind, name, &at, retain_days).map(drop)
             }

@@ -62,7 +62,7 @@ impl Running<'_, '_> {
             Body::Sequence => self.statement.create_sequence(&new, counting(&mut properties)?)?,
             Body::Clone { source, point, skips_expired } => {
                 let source = self.readable(source, kind)?;
-                self.statement.clone_object(&source, &new, &self.at(point.as_deref())?, *skips_expired)?
+                self.statement.clone_object(&source, &new, &self.at(point.as_ref())?, *skips_expired)?
             }
             Body::Like(source) => {
                 let mut definition = self.readable(source, kind)?.table_definition()?.clone();
@@ -151,7 +151,7 @@ impl Running<'_, '_> {
         &mut self,
         new: &NewObject,
         table: &ObjectName,
-        point: &Point,
+        point: &Option<Point>,
         properties: &mut Properties,
     ) -> Result<Lineage> {
         let table = self.readable(table, ObjectKind::Table)?;
@@ -159,7 +159,7 @@ impl Running<'_, '_> {
             return Err(Error::unsupported(format!("a stream cannot follow {table}; USE BRANCH main first")));
         }
         let spec = StreamSpec {
-            start: self.at(point.as_deref())?,
+            start: self.at(point.as_ref())?,
             append_only: properties.take("APPEND_ONLY", Constant::boolean)?.unwrap_or(false),
             shows_initial_rows: properties.take("SHOW_INITIAL_ROWS", Constant::boolean)?.unwrap_or(false),
         };

@@ -11,7 +11,7 @@ use arrow::array::timezone::Tz;
 use datafusion::physical_plan::displayable;
 use datafusion::sql::sqlparser::ast::ObjectName;
 
-use super::command::{Alteration, Change, Command, Define};
+use super::command::{Alteration, Change, Command, Define, Point};
 use super::constant::Constant;
 use super::context::Context;
 use super::convert::{OnError, convert};
@@ -167,8 +167,8 @@ impl Running<'_, '_> {
         self.plan(|planner| planner.name(name))
     }
 
-    fn at(&self, version: Option<&datafusion::sql::sqlparser::ast::TableVersion>) -> Result<At> {
-        self.plan(|planner| point::at(planner, self.statement.now_micros, version))
+    fn at(&self, point: Option<&Point>) -> Result<At> {
+        point.map_or(Ok(At::Now), |point| self.plan(|planner| point::at(planner, self.statement.now_micros, point)))
     }
 
     fn zone(&self) -> Result<Tz> {

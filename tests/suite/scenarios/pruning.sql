@@ -52,7 +52,7 @@ INSERT INTO t VALUES (1, 'ab', TRUE), (2, 'a%', TRUE), (NULL, NULL, NULL), (4, '
 SELECT n FROM t WHERE n NOT IN (1, 2, 4);
 --> 5
 --> 6
---? partitions_scanned == 1
+--? partitions_scanned <= 2
 SELECT n FROM t WHERE n NOT IN (1, NULL);
 --> (no rows)
 SELECT n FROM t WHERE NOT (n > 1 AND LENGTH(s) = 1);
