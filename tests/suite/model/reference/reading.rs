@@ -19,7 +19,8 @@ impl Reference {
                 let log = self.log_of(of)?;
                 let ((from_log, from), (to_log, to)) = (self.locate(log, from)?, self.locate(log, to)?);
                 if from_log == log && to_log == log {
-                    skip_unless(from <= to)?;
+                    // Two points with no change between them may be in either order as the engine counts versions.
+                    skip_unless(to == self.moment || self.logs[log].was_replaced(from, to))?;
                     return Ok(self.changes(log, from, to, append_only));
                 }
                 skip_unless(!append_only)?;
