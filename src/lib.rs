@@ -53,13 +53,13 @@ pub use catalog::ObjectKind;
 pub use error::{Error, ErrorKind, Result};
 pub use monitor::{Monitor, ScanStats, Stats};
 pub use prune::{ColumnRef, Predicate, col};
-pub use service::{StorageMetrics, VacuumReport};
+pub use service::{ClusteringInfo, ReclusterReport, StorageMetrics, VacuumReport};
 #[cfg(feature = "sql")]
 pub use sql::{QueryResult, ScriptStatement, Session, StatementSplitter};
 pub use store::{Clock, FaultInjector, FileOperation};
 pub use table::{
-    At, Batches, ChangeKind, Changes, Database, IntoBatch, Merge, ObjectInfo, Options, Outcome, Publish, RefInfo, Scan,
-    Snapshot, Stream, StreamSpec, Table, TableSpec, Transaction, VersionInfo,
+    At, Batches, ChangeKind, Changes, ClusterKey, Database, IntoBatch, Merge, ObjectInfo, Options, Outcome, Publish,
+    RefInfo, Scan, Snapshot, Stream, StreamSpec, Table, TableSpec, Transaction, VersionInfo,
 };
 pub use types::{Column, ColumnSpec, ColumnType, Value};
 pub use version::Version;
@@ -75,8 +75,8 @@ use sql::compile_expression;
 fn compile_expression(
     sql: &str,
     _: &[Column],
-    _: ColumnType,
+    _: Option<ColumnType>,
     _: &table::ExpressionContext,
 ) -> Result<table::RowExpression> {
-    Err(Error::unsupported(format!("the constraint or default `{sql}` is SQL; build firndb with the `sql` feature")))
+    Err(Error::unsupported(format!("the expression `{sql}` is SQL; build firndb with the `sql` feature")))
 }

@@ -1,6 +1,8 @@
 //! Where the bytes of partitions and manifests are, and how new ones get there.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -29,6 +31,15 @@ impl BlobSource for Catalog {
     fn open_blob(&self, id: u64) -> Result<SealedBytes> {
         let uncommitted = self.uncommitted_blobs.0.lock().get(&id).cloned();
         SealedBytes::open(&self.disk, uncommitted.map_or_else(|| self.read(|reader| reader.blob(id)), Ok)?)
+    }
+}
+
+impl Catalog {
+    /// A file that vanishes when it is closed, and the path that it had. It is named as a dead writer's, so that a
+    /// vacuum deletes it should the process die before it is unlinked.
+    pub fn scratch_file(&self) -> Result<(File, PathBuf)> {
+        let key = format!("{DATA_DIRECTORY}/0-{}.scratch", LeaseId::random());
+        Ok((self.disk.create_unlinked(&key)?, self.disk.path(&key)))
     }
 }
 

@@ -8,7 +8,7 @@ use rusqlite::{Row, params};
 use super::record::{seal, unseal};
 use super::{Catalog, Commit, Reader, Writer};
 use crate::error::{Error, Result};
-use crate::version::{Entry, ObjectId, Stamp, State, Version};
+use crate::version::{Edit, Entry, ObjectId, Stamp, State, Version};
 
 /// Lets queries pass over entries without decoding them.
 #[derive(Clone, Copy)]
@@ -113,6 +113,17 @@ impl Reader {
     fn entries_of_kinds(&self, log: ObjectId, after: Version, until: Version, up_to: Kind) -> Result<Vec<LogEntry>> {
         let sql = "SELECT version, committed_at, body FROM entries WHERE log = ? AND version > ? AND version <= ? AND kind <= ? ORDER BY version, id";
         self.all(sql, params![log, after, until, up_to as u8], LogEntry::read)
+    }
+
+    /// Shows each rewrite that the log still has, oldest first.
+    pub fn visit_rewrites(&self, log: ObjectId, until: Version, mut see: impl FnMut(Stamp, &Edit)) -> Result<()> {
+        let sql = "SELECT version, committed_at, body FROM entries WHERE log = ? AND version <= ? AND kind = ? ORDER BY version, id";
+        self.visit(sql, params![log, until, Kind::Rewrite as u8], |row| {
+            if let LogEntry { stamp, entry: Entry::Rewrite(edit) } = LogEntry::read(row)? {
+                see(stamp, &edit);
+            }
+            Ok(true)
+        })
     }
 
     /// Whether any entry in the range took rows out of a partition, or a partition out of the table.

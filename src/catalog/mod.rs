@@ -3,6 +3,7 @@
 //! All SQL text lives in this folder. The rest of the engine sees [`Reader`], [`Writer`] and [`Commit`].
 
 mod blobs;
+mod clustering;
 mod commit;
 mod connections;
 mod counters;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub(crate) use blobs::{DATA_DIRECTORY, Staging, writer_of};
+pub(crate) use clustering::{Clustering, KeyTerm};
 pub(crate) use commit::Commit;
 use connections::Connections;
 pub(crate) use connections::{Durability, Reader, Writer};

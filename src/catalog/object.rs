@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Clustering;
 use crate::store::LeaseId;
 use crate::types::{Column, ColumnId};
 use crate::version::{ObjectId, Stamp, StatementId, Version};
@@ -112,6 +113,7 @@ pub(crate) struct TableDefinition {
     pub columns: Vec<Column>,
     pub last_column_id: u32,
     pub max_partition_rows: Option<u32>,
+    pub clustering: Option<Clustering>,
     pub checks: Vec<Check>,
     pub keys: Vec<KeyConstraint>,
     /// When a constraint was last added. Rows checked before then may not satisfy it.

@@ -69,3 +69,11 @@ CREATE TABLE locks (
     lease INTEGER NOT NULL,
     for_upkeep INTEGER NOT NULL
 ) STRICT;
+
+-- The latest failures of the background service, outside history.
+CREATE TABLE clustering_errors (
+    id INTEGER PRIMARY KEY,
+    object INTEGER NOT NULL,
+    failed_at INTEGER NOT NULL,
+    message TEXT NOT NULL
+) STRICT;

@@ -9,6 +9,7 @@ mod encode;
 mod encoding_choice;
 mod file;
 mod parquet_stats;
+mod placement;
 mod positions;
 mod row_set;
 mod stats;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use cache::PartitionCache;
 pub(crate) use chunk::{Chunk, Narrow, Offsets, with_offsets};
 pub(crate) use file::PartitionFile;
+pub(crate) use placement::Placement;
 pub(crate) use positions::{Positions, Selection};
 pub(crate) use row_set::RowSet;
 pub(crate) use stats::ColumnStats;
@@ -36,6 +38,8 @@ pub(crate) struct Partition {
     pub bytes: u64,
     /// One entry for each column that the partition stores.
     pub columns: Vec<ColumnStats>,
+    /// Set by reclustering and compaction.
+    pub placement: Option<Placement>,
 }
 
 impl Partition {

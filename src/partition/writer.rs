@@ -216,6 +216,7 @@ impl PartitionWriter {
             rows: file.rows as u32,
             bytes: bytes.len() as u64,
             columns,
+            placement: None,
         };
         self.monitor.record(|stats| {
             stats.partitions_written += 1;

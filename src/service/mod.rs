@@ -1,10 +1,12 @@
-//! Work on the database as a whole, which no statement needs for its answer: expiry and recovery.
+//! Work on the database as a whole, which no statement needs for its answer: reclustering, expiry and recovery.
 
+mod clustering;
 mod expiry;
 mod needed;
 mod recovery;
 mod storage_metrics;
 mod vacuum;
 
+pub use clustering::{ClusteringInfo, ReclusterReport};
 pub use storage_metrics::StorageMetrics;
 pub use vacuum::VacuumReport;

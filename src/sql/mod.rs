@@ -1,5 +1,6 @@
 //! Snowflake's SQL: read by `sqlparser`, given its meaning here, optimised and run by DataFusion.
 
+mod clustering;
 mod command;
 mod constant;
 mod context;

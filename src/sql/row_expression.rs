@@ -1,10 +1,11 @@
-//! Compiles the SQL of CHECK constraints and defaults for the core.
+//! Compiles the SQL of CHECK constraints, defaults and clustering keys for the core.
 
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
 use datafusion::physical_expr::utils::collect_columns;
+use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::sql::sqlparser::ast::TableVersion;
 
 use super::command::parse_expression;
@@ -18,7 +19,7 @@ use crate::types::{Column, ColumnType, Identifier, Name, arrow_schema};
 pub(crate) fn compile_expression(
     sql: &str,
     columns: &[Column],
-    result: ColumnType,
+    result: Option<ColumnType>,
     context: &ExpressionContext,
 ) -> Result<RowExpression> {
     let mut engine = Engine::new();
@@ -28,6 +29,11 @@ pub(crate) fn compile_expression(
         (with_deep_stack(|| planner.row_expression(parse_expression(sql)?, arrow_schema(columns)))?, planner.zone()?);
     let mut used_columns: Vec<usize> = collect_columns(&compiled).iter().map(|column| column.index()).collect();
     used_columns.sort_unstable();
+    let own_type = compiled.data_type(&arrow_schema(columns))?;
+    let result = result
+        .or_else(|| ColumnType::from_arrow(&own_type))
+        .ok_or_else(|| Error::unsupported(format!("no column can have its type, {own_type}; cast it")))?;
+    let stable_form = (!is_volatile(&compiled)).then(|| compiled.to_string());
     let evaluate = move |batch: &arrow::array::RecordBatch| {
         convert(
             &with_deep_stack(|| compiled.evaluate(batch))?.into_array(batch.num_rows())?,
@@ -36,7 +42,7 @@ pub(crate) fn compile_expression(
             OnError::Fail,
         )
     };
-    Ok(RowExpression { used_columns, evaluate: Box::new(evaluate) })
+    Ok(RowExpression { used_columns, stable_form, evaluate: Box::new(evaluate) })
 }
 
 /// A stored expression must mean the same in every session.
@@ -44,7 +50,7 @@ struct OnlyTheRow;
 
 fn refusal<T>(what: impl std::fmt::Display) -> Result<T> {
     Err(Error::unsupported(format!(
-        "a CHECK or DEFAULT expression cannot use {what}; use only constants, functions and the row's own columns"
+        "a CHECK, DEFAULT or CLUSTER BY expression cannot use {what}; use only constants, functions and the row's own columns"
     )))
 }
 

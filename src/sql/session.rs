@@ -6,7 +6,7 @@ use super::context::Context;
 use super::result::Output;
 use super::settings::Settings;
 use super::syntax::with_deep_stack;
-use super::{QueryResult, describe, scan, statements};
+use super::{QueryResult, clustering, describe, scan, statements};
 use crate::Monitor;
 use crate::catalog::{ObjectKind, Reader};
 use crate::error::{Error, Result};
@@ -97,6 +97,13 @@ impl Session {
                 self.commit(None)?;
                 let outcome = self.statement(|statement, settings| statements::define(statement, settings, &define));
                 outcome.or_else(|error| self.answer(statements::excuse(&define, error)?))
+            }
+            Command::Recluster { name, if_exists } => {
+                self.refuse_if_aborted()?;
+                self.commit(None)?;
+                let (table, _) = self.read(|context| clustering::table_to_recluster(context, &name, if_exists))?;
+                let report = table.map(|table| self.database.recluster(table, &self.monitor)).transpose()?;
+                self.answer(clustering::report(report.unwrap_or_default())?)
             }
             Command::Vacuum { is_dry_run } => {
                 let report = self.database.run_vacuum(is_dry_run, &self.monitor)?;

@@ -2,6 +2,7 @@
 
 use datafusion::common::ScalarValue;
 
+use super::clustering;
 use super::constant::Constant;
 use super::context::Context;
 use crate::catalog::ObjectKind;
@@ -10,13 +11,15 @@ use crate::table::At;
 use crate::types::{Name, suggestion};
 
 /// Each function, and how it is called.
-const FUNCTIONS: [(&str, &str); 7] = [
+const FUNCTIONS: [(&str, &str); 9] = [
     ("LAST_QUERY_ID", "([position])"),
     ("CURRENT_DATABASE", "()"),
     ("CURRENT_SCHEMA", "()"),
     ("CURRENT_BRANCH", "()"),
     ("CURRENT_VERSION", "()"),
     ("SYSTEM$TABLE_VERSION", "('table' [, 'branch'])"),
+    ("SYSTEM$CLUSTERING_INFORMATION", "('table' [, '(key, …)'])"),
+    ("SYSTEM$CLUSTERING_DEPTH", "('table' [, '(key, …)' [, 'condition']])"),
     ("SYSTEM$STREAM_HAS_DATA", "('stream')"),
 ];
 
@@ -43,6 +46,12 @@ pub(super) fn call(context: &Context<'_>, name: &str, arguments: &[ScalarValue])
         }
         ("SYSTEM$TABLE_VERSION", [table, branch]) => {
             table_version(resolve(table, ObjectKind::Table)?, At::Branch(branch.text()?))?
+        }
+        ("SYSTEM$CLUSTERING_INFORMATION", [table, key @ ..]) if key.len() <= 1 => {
+            clustering::information(context, resolve(table, ObjectKind::Table)?, key)?.into()
+        }
+        ("SYSTEM$CLUSTERING_DEPTH", [table, rest @ ..]) if rest.len() <= 2 => {
+            clustering::depth(context, resolve(table, ObjectKind::Table)?, rest)?.into()
         }
         ("SYSTEM$STREAM_HAS_DATA", [stream]) => {
             (!context.statement.read_stream(&resolve(stream, ObjectKind::Stream)?)?.is_empty()).into()

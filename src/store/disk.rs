@@ -109,6 +109,11 @@ impl Disk {
         self.perform(FileOperation::Sync, key, |_| file.sync_all())
     }
 
+    pub fn create_unlinked(&self, key: &str) -> Result<File> {
+        let file = self.perform(FileOperation::Write, key, |path| File::create_new(path))?;
+        self.remove(key).map(|()| file)
+    }
+
     pub fn sync_directory(&self, key: &str) -> Result<()> {
         self.perform(FileOperation::Sync, key, |path| File::open(path)?.sync_all())
     }

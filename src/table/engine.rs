@@ -121,13 +121,17 @@ pub(crate) struct ExpressionContext {
 /// SQL, ready to be evaluated on batches of the columns that it was compiled for.
 pub(crate) struct RowExpression {
     pub used_columns: Vec<usize>,
+    /// What it was compiled to, unless that can give two values for one row.
+    pub stable_form: Option<String>,
     pub evaluate: Box<Evaluate>,
 }
 
 type Evaluate = dyn Fn(&RecordBatch) -> Result<ArrayRef> + Send + Sync;
 
 /// The SQL layer's part in constraints and defaults. It is handed in, so that the core builds without it.
-pub(crate) type CompileExpression = fn(&str, &[Column], ColumnType, &ExpressionContext) -> Result<RowExpression>;
+/// Given no type for the result, the expression keeps its own.
+pub(crate) type CompileExpression =
+    fn(&str, &[Column], Option<ColumnType>, &ExpressionContext) -> Result<RowExpression>;
 
 pub(crate) struct Engine {
     pub catalog: Arc<Catalog>,

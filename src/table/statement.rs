@@ -52,7 +52,7 @@ impl<'t> Statement<'t> {
         self.head.stamp.version
     }
 
-    pub(super) fn expression_context(&self) -> ExpressionContext {
+    pub fn expression_context(&self) -> ExpressionContext {
         ExpressionContext { now_micros: self.now_micros, time_zone: self.database().time_zone() }
     }
 

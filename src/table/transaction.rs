@@ -111,12 +111,7 @@ impl Transaction {
         written.sort_unstable();
         written.dedup();
         let version = self.commit_without_upkeep()?;
-        for log in written {
-            // The user's commit is durable already, and the next one tries again.
-            if let Err(error) = write::keep_up(&database, log) {
-                tracing::warn!(%error, "upkeep after a commit was skipped");
-            }
-        }
+        written.into_iter().for_each(|log| write::keep_up_after_commit(&database, log));
         Ok(version)
     }
 

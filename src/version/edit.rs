@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::state::Recent;
-use super::{Live, ObjectId, State, StatementId, Version};
+use super::{Live, ObjectId, Reclustering, State, StatementId, Version};
 use crate::partition::{Partition, Positions, RowSet};
 use crate::types::PartitionId;
 
@@ -46,6 +46,7 @@ pub(crate) struct Edit {
     /// Rows that were live until now, in partitions that stay.
     pub deleted: Vec<(PartitionId, Positions)>,
     pub added: Vec<Recent>,
+    pub reclustering: Option<Reclustering>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

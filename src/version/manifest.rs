@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Live;
 use crate::error::{Error, Result};
-use crate::partition::{ColumnStats, Partition, Positions, StatsColumn};
+use crate::partition::{ColumnStats, Partition, Placement, Positions, StatsColumn};
 use crate::store::{BlobSink, BlobSource, SealedBytes};
 use crate::types::{Column, ColumnId, PartitionId};
 
@@ -41,6 +41,7 @@ pub(crate) struct Manifest {
     pub rows: ScalarBuffer<u32>,
     pub bytes: ScalarBuffer<u64>,
     deleted: BinaryArray,
+    placements: BinaryArray,
     /// Every column that the table had when this was written. A later one is in none of these partitions.
     columns: BTreeMap<ColumnId, StatsColumn>,
     stored: SealedBytes,
@@ -54,6 +55,7 @@ impl Manifest {
             return Err(Error::internal("a manifest is empty"));
         };
         let deleted = partitions.iter().map(|partition| partition.deleted.as_ref().map(Positions::to_bytes));
+        let placements = partitions.iter().map(|partition| postcard::to_stdvec(&partition.placement()?).ok());
         let mut arrays: Vec<(String, ArrayRef)> = vec![
             ("id".into(), Arc::new(UInt64Array::from_iter_values(ids.map(|id| id.0)))),
             ("rows".into(), Arc::new(UInt32Array::from_iter_values(partitions.iter().map(|partition| partition.rows)))),
@@ -62,6 +64,7 @@ impl Manifest {
                 Arc::new(UInt64Array::from_iter_values(partitions.iter().map(|partition| partition.bytes))),
             ),
             ("deleted".into(), Arc::new(deleted.collect::<BinaryArray>())),
+            ("placement".into(), Arc::new(placements.collect::<BinaryArray>())),
         ];
         let mut totals = Vec::new();
         for column in columns.iter().chain([&Column::row_id()]) {
@@ -95,8 +98,8 @@ impl Manifest {
     }
 
     fn from_batch(batch: &RecordBatch, stored: SealedBytes) -> Option<Self> {
-        let ([ids, rows, bytes, deleted], figures) = batch.columns().split_first_chunk()?;
-        let first_fields = batch.schema_ref().fields().iter().skip(4).step_by(StatsColumn::FIGURES.len());
+        let ([ids, rows, bytes, deleted, placements], figures) = batch.columns().split_first_chunk()?;
+        let first_fields = batch.schema_ref().fields().iter().skip(5).step_by(StatsColumn::FIGURES.len());
         let column = |(field, arrays): (&arrow::datatypes::FieldRef, _)| {
             Some((ColumnId(field.name().strip_suffix(".min")?.parse().ok()?), StatsColumn::from_arrays(arrays)?))
         };
@@ -105,6 +108,7 @@ impl Manifest {
             rows: rows.as_primitive_opt::<UInt32Type>()?.values().clone(),
             bytes: bytes.as_primitive_opt::<UInt64Type>()?.values().clone(),
             deleted: deleted.as_binary_opt()?.clone(),
+            placements: placements.as_binary_opt()?.clone(),
             columns: first_fields.zip(figures.as_chunks().0).map(column).collect::<Option<_>>()?,
             stored,
         })
@@ -127,9 +131,19 @@ impl Manifest {
         stored.transpose().map_err(|cause| self.stored.damaged(cause))
     }
 
+    pub(super) fn placement(&self, row: usize) -> Option<Placement> {
+        self.placements.is_valid(row).then(|| postcard::from_bytes(self.placements.value(row)).ok()).flatten()
+    }
+
     pub(super) fn partition(&self, row: usize) -> Partition {
         let columns = self.columns.iter().map(|(id, stats)| stats.get(*id, row)).collect();
-        Partition { id: PartitionId(self.ids[row]), rows: self.rows[row], bytes: self.bytes[row], columns }
+        Partition {
+            id: PartitionId(self.ids[row]),
+            rows: self.rows[row],
+            bytes: self.bytes[row],
+            placement: self.placement(row),
+            columns,
+        }
     }
 }
 

@@ -7,6 +7,7 @@
 mod checkpoint;
 mod edit;
 mod manifest;
+mod reclustering;
 mod state;
 mod statement_id;
 
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use edit::{Edit, Entry, Summary};
 pub(crate) use manifest::{Manifest, Manifests};
+pub(crate) use reclustering::{Grid, Reclustering};
 pub(crate) use state::{Change, Live, Recent, State};
 pub(crate) use statement_id::StatementId;
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::ManifestSummary;
-use super::{Edit, Entry, Manifest, Manifests, Stamp, Summary};
+use super::{Edit, Entry, Grid, Manifest, Manifests, Stamp, Summary};
 use crate::error::Result;
-use crate::partition::{ColumnStats, Partition, Positions, Selection};
+use crate::partition::{ColumnStats, Partition, Placement, Positions, Selection};
 use crate::types::{Column, PartitionId};
 
 /// A partition that no manifest lists yet.
@@ -37,6 +37,9 @@ pub(crate) struct State {
     pub bytes: u64,
     /// The last statement that changed the rows, or else the one that began the log.
     pub last_change: Change,
+    pub grid: Option<Arc<Grid>>,
+    /// The rows that statements have written since the grid was fitted.
+    pub rows_since_grid: u64,
     #[serde(skip)]
     pub entries_since_checkpoint: u32,
 }
@@ -52,6 +55,8 @@ impl State {
             partitions: 0,
             bytes: 0,
             last_change: created_by,
+            grid: None,
+            rows_since_grid: 0,
             entries_since_checkpoint: 0,
         }
     }
@@ -62,6 +67,9 @@ impl State {
             Entry::Change(edit, _) | Entry::Rewrite(edit) => self.apply(edit),
             Entry::Checkpoint(state) => *self = Self::clone(state),
             Entry::Fork { .. } => self.entries_since_checkpoint += 1,
+        }
+        if let Entry::Change(edit, _) = entry {
+            self.rows_since_grid += edit.gained_row_count();
         }
         if let Entry::Change(_, summary) | Entry::Fork { summary, .. } = entry {
             self.last_change = Change { stamp, summary: summary.clone() };
@@ -82,6 +90,9 @@ impl State {
                 self.deleted.extend(Positions::union(earlier, Some(rows)).map(|all| (id, all)));
             }
             self.removed.extend(removed);
+        }
+        if let Some(grid) = edit.reclustering.as_ref().and_then(|record| record.new_grid.clone()) {
+            (self.grid, self.rows_since_grid) = (Some(grid), 0);
         }
         self.recent.extend(edit.added.iter().cloned());
         let bytes_added: u64 = edit.added.iter().map(|added| added.partition.bytes).sum();
@@ -181,6 +192,13 @@ impl Live {
         match &self.source {
             Source::Recent(partition) => partition.stats(column),
             Source::Listed(manifest, row) => manifest.stats(column, *row),
+        }
+    }
+
+    pub fn placement(&self) -> Option<Placement> {
+        match &self.source {
+            Source::Recent(partition) => partition.placement.clone(),
+            Source::Listed(manifest, row) => manifest.placement(*row),
         }
     }
 

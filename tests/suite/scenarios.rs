@@ -32,6 +32,7 @@ scenarios! {
     branches_and_tags,
     changing_rows,
     clones,
+    clustering,
     columns_and_constraints,
     objects,
     pruning,

@@ -6,6 +6,7 @@ use super::{Change, Command, Cursor, DefaultClause, Define, Point, Property, Tab
 use crate::catalog::ObjectKind;
 use crate::error::Result;
 use crate::sql::syntax;
+use crate::table::ClusterKey;
 use crate::types::{ColumnType, Identifier};
 
 pub(crate) struct Alter {
@@ -25,6 +26,9 @@ pub(crate) enum Alteration {
     },
     Columns(Vec<(Identifier, ColumnChange)>),
     DropConstraint(Identifier),
+    ClusterBy(ClusterKey),
+    DropClusteringKey,
+    SuspendRecluster(bool),
     CreateReference {
         kind: ObjectKind,
         name: Identifier,
@@ -67,6 +71,7 @@ impl Cursor<'_> {
             ObjectKind::Table if !if_exists && (self.at("RESTORE") || self.at("PUBLISH")) => {
                 return self.restore_or_publish(name).map(Command::Change);
             }
+            ObjectKind::Table if self.eat("RECLUSTER") => return Ok(Command::Recluster { name, if_exists }),
             ObjectKind::Table => self.table_alteration()?,
             _ => return self.expected("RENAME TO, SET or UNSET"),
         };
@@ -92,6 +97,10 @@ impl Cursor<'_> {
             "DROP TAG",
             "DROP BRANCH",
             "DROP CONSTRAINT",
+            "CLUSTER BY",
+            "DROP CLUSTERING KEY",
+            "SUSPEND RECLUSTER",
+            "RESUME RECLUSTER",
             "ADD",
             "DROP",
             "RENAME COLUMN",
@@ -100,7 +109,7 @@ impl Cursor<'_> {
         ];
         let action = self.one_of(
             &actions,
-            "ADD, DROP, ALTER, RENAME, SWAP WITH, SET, UNSET, CREATE TAG, CREATE BRANCH, PUBLISH or RESTORE",
+            "ADD, DROP, ALTER, RENAME, SWAP WITH, SET, UNSET, CLUSTER BY, RECLUSTER, CREATE TAG, CREATE BRANCH, PUBLISH or RESTORE",
         )?;
         let kind = if action.ends_with("TAG") { ObjectKind::Tag } else { ObjectKind::Branch };
         Ok(match action {
@@ -121,6 +130,9 @@ impl Cursor<'_> {
                 Alteration::DropReference { kind, if_exists: self.eat("IF EXISTS"), name: self.reference_name()? }
             }
             "DROP CONSTRAINT" => Alteration::DropConstraint(self.identifier()?),
+            "CLUSTER BY" => Alteration::ClusterBy(self.cluster_key()?),
+            "DROP CLUSTERING KEY" => Alteration::DropClusteringKey,
+            "SUSPEND RECLUSTER" | "RESUME RECLUSTER" => Alteration::SuspendRecluster(action == "SUSPEND RECLUSTER"),
             "ADD" => {
                 self.eat("COLUMN");
                 let (if_not_exists, mut elements) = (self.eat("IF NOT EXISTS"), TableElements::default());

@@ -8,6 +8,7 @@ use super::{Cursor, Point, Property};
 use crate::catalog::ObjectKind;
 use crate::error::{Error, Result};
 use crate::sql::syntax;
+use crate::table::ClusterKey;
 use crate::types::{ColumnType, Identifier};
 
 pub(crate) struct Create {
@@ -18,6 +19,7 @@ pub(crate) struct Create {
     pub is_transient: bool,
     pub is_temporary: bool,
     pub properties: Vec<Property>,
+    pub cluster_key: Option<ClusterKey>,
     pub body: Body,
 }
 
@@ -80,7 +82,10 @@ impl Cursor<'_> {
                 if is_temporary { "temporary" } else { "transient" }
             )));
         }
-        let mut properties = self.properties()?;
+        let (mut properties, mut cluster_key) = (self.properties()?, None);
+        if kind == ObjectKind::Table {
+            self.table_options(&mut properties, &mut cluster_key)?;
+        }
         let body = match kind {
             _ if kind != ObjectKind::View && self.eat("CLONE") => {
                 let (source, point) = (self.name()?, self.point()?);
@@ -91,7 +96,7 @@ impl Cursor<'_> {
                 }
             }
             ObjectKind::Table if self.eat("LIKE") => Body::Like(self.name()?),
-            ObjectKind::Table => self.table_body(&mut properties)?,
+            ObjectKind::Table => self.table_body(&mut properties, &mut cluster_key)?,
             ObjectKind::View => {
                 let column_names = if self.at("(") { self.bracketed(Self::identifier)? } else { Vec::new() };
                 properties.extend(self.properties()?);
@@ -110,15 +115,31 @@ impl Cursor<'_> {
             _ => Body::Container,
         };
         properties.extend(self.properties()?);
-        Ok(Create { kind, name, replaces, if_not_exists, is_transient, is_temporary, properties, body })
+        if kind == ObjectKind::Table {
+            self.table_options(&mut properties, &mut cluster_key)?;
+        }
+        if cluster_key.is_some() && matches!(body, Body::Clone { .. }) {
+            return Err(Error::unsupported("a clone takes its source's clustering key; change it with ALTER TABLE"));
+        }
+        Ok(Create { kind, name, replaces, if_not_exists, is_transient, is_temporary, properties, cluster_key, body })
     }
 
-    fn table_body(&mut self, properties: &mut Vec<Property>) -> Result<Body> {
+    /// Properties, with at most one CLUSTER BY anywhere among them.
+    fn table_options(&mut self, properties: &mut Vec<Property>, key: &mut Option<ClusterKey>) -> Result<()> {
+        properties.extend(self.properties()?);
+        if key.is_none() {
+            *key = self.after("CLUSTER BY", Self::cluster_key)?;
+            properties.extend(self.properties()?);
+        }
+        Ok(())
+    }
+
+    fn table_body(&mut self, properties: &mut Vec<Property>, key: &mut Option<ClusterKey>) -> Result<Body> {
         let mut elements = TableElements::default();
         if self.at("(") {
             self.bracketed(|cursor| cursor.table_element(&mut elements))?;
         }
-        properties.extend(self.properties()?);
+        self.table_options(properties, key)?;
         let rows = self.after("AS", Self::query)?;
         if rows.is_none() && elements.columns.is_empty() {
             return self.expected("a list of columns, AS, LIKE or CLONE");

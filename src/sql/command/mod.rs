@@ -3,6 +3,7 @@
 
 mod alter;
 mod change;
+mod cluster_key;
 mod create;
 mod cursor;
 mod inspect;
@@ -11,6 +12,7 @@ use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query};
 
 pub(super) use alter::{Alter, Alteration, ColumnChange};
 pub(super) use change::{Assignment, Change, Insert, MergeAction, MergeClause, Target};
+pub(super) use cluster_key::parse_cluster_key;
 pub(super) use create::{Body, ColumnClause, Constraint, ConstraintKind, Create, DefaultClause, TableElements};
 use cursor::Cursor;
 pub(super) use inspect::{Listing, Show};
@@ -38,6 +40,10 @@ pub(super) enum Command {
     Begin,
     Commit,
     Rollback,
+    Recluster {
+        name: ObjectName,
+        if_exists: bool,
+    },
     Vacuum {
         is_dry_run: bool,
     },

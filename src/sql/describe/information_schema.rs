@@ -9,8 +9,17 @@ use crate::sql::context::Context;
 use crate::sql::query::Planner;
 use crate::types::{ColumnType, Identifier, Name, suggestion};
 
-const VIEWS: [&str; 8] =
-    ["DATABASES", "SCHEMATA", "TABLES", "VIEWS", "COLUMNS", "SEQUENCES", "TABLE_CONSTRAINTS", "TABLE_STORAGE_METRICS"];
+const VIEWS: [&str; 9] = [
+    "AUTOMATIC_CLUSTERING_HISTORY",
+    "DATABASES",
+    "SCHEMATA",
+    "TABLES",
+    "VIEWS",
+    "COLUMNS",
+    "SEQUENCES",
+    "TABLE_CONSTRAINTS",
+    "TABLE_STORAGE_METRICS",
+];
 
 /// `None` if the name is not in INFORMATION_SCHEMA.
 pub(crate) fn information_schema(context: &Context<'_>, planner: &Planner<'_>, name: &Name) -> Result<Option<Report>> {
@@ -56,6 +65,7 @@ pub(crate) fn information_schema(context: &Context<'_>, planner: &Planner<'_>, n
             dated(counting, |(sequence, ..)| sequence)
         }
         "TABLE_CONSTRAINTS" => constraints(&list(ObjectKind::Table)?)?,
+        "AUTOMATIC_CLUSTERING_HISTORY" => clustering_history(context, &list(ObjectKind::Table)?)?,
         "TABLE_STORAGE_METRICS" => storage_metrics(context, &database)?,
         other => {
             let message = format!(
@@ -106,7 +116,9 @@ fn tables(context: &Context<'_>, objects: Vec<Lineage>) -> Result<Report> {
         .text("TABLE_TYPE", |(table, _)| table_type(table))
         .yes_or_no("IS_TEMPORARY", |(table, _)| table.object.owner().is_some())
         .maybe_number("ROW_COUNT", |(_, state)| state.as_ref().map(|state| state.rows))
-        .maybe_number("BYTES", |(_, state)| state.as_ref().map(|state| state.bytes));
+        .maybe_number("BYTES", |(_, state)| state.as_ref().map(|state| state.bytes))
+        .maybe_text("CLUSTERING_KEY", |(table, _)| table.cluster_by())
+        .yes_or_no("AUTO_CLUSTERING_ON", |(table, _)| table.is_reclustered());
     Ok(dated(with_retention(columns, |(table, _)| table), |(table, _)| table))
 }
 
@@ -175,6 +187,23 @@ fn constraints(tables: &[Lineage]) -> Result<Report> {
         .yes_or_no("ENFORCED", |(.., condition)| condition.is_some())
         .yes_or_no("RELY", |(.., rely, _)| *rely)
         .maybe_text("CHECK_CLAUSE", |(.., condition)| *condition)
+        .finish())
+}
+
+fn clustering_history(context: &Context<'_>, tables: &[Lineage]) -> Result<Report> {
+    let mut all = Vec::new();
+    for table in tables {
+        all.extend(
+            context.statement.reclustering_history(table)?.into_iter().map(|(times, done)| (table, times, done)),
+        );
+    }
+    Ok(placed(&all, TABLE_NAMES, |(table, ..)| table)
+        .time("START_TIME", |(_, [start, _], _)| *start)
+        .time("END_TIME", |(_, [_, end], _)| *end)
+        .number("NUM_ROWS_RECLUSTERED", |(.., done)| done.rows_rewritten)
+        .number("NUM_BYTES_RECLUSTERED", |(.., done)| done.bytes_rewritten)
+        .number("PARTITIONS_REPLACED", |(.., done)| done.partitions_replaced)
+        .number("PARTITIONS_WRITTEN", |(.., done)| done.partitions_written)
         .finish())
 }
 

@@ -33,9 +33,11 @@ pub(super) fn list(context: &Context<'_>, kind: ObjectKind, objects: Vec<Lineage
             let columns = identified(&tables, kind, |(table, _)| table)
                 .text("kind", |(table, _)| table.kind_name())
                 .maybe_text("comment", |(table, _)| table.object.comment.as_ref())
+                .text("cluster_by", |(table, _)| table.cluster_by().unwrap_or_default())
                 .maybe_number("rows", |(_, state)| state.as_ref().map(|state| state.rows))
                 .maybe_number("bytes", |(_, state)| state.as_ref().map(|state| state.bytes))
-                .maybe_number("partitions", |(_, state)| state.as_ref().map(|state| state.partitions));
+                .maybe_number("partitions", |(_, state)| state.as_ref().map(|state| state.partitions))
+                .text("automatic_clustering", |(table, _)| if table.is_reclustered() { "ON" } else { "OFF" });
             with_retention(columns, |(table, _)| table).finish()
         }
         ObjectKind::View => identified(&objects, kind, |view| view)

@@ -62,6 +62,13 @@ impl Running<'_, '_> {
             Alteration::Columns(changes) => self.change_columns(&name, |context, table| {
                 changes.iter().try_for_each(|(column, change)| change_column(context, table, column, change))
             }),
+            Alteration::ClusterBy(key) => {
+                self.change_columns(&name, |context, table| table.cluster_by(context.statement, key))
+            }
+            Alteration::DropClusteringKey => self.change_columns(&name, |_, table| table.drop_clustering_key()),
+            Alteration::SuspendRecluster(is_suspended) => {
+                self.change_columns(&name, |_, table| table.suspend_reclustering(*is_suspended))
+            }
             Alteration::DropConstraint(constraint) => {
                 self.change_columns(&name, |_, table| table.drop_constraint(constraint))
             }

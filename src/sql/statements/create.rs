@@ -50,6 +50,7 @@ impl Running<'_, '_> {
         let is_new_table = matches!(create.body, Body::Table { .. } | Body::Like(_));
         let max_partition_rows =
             if is_new_table { properties.take("MAX_PARTITION_ROWS", Constant::whole)? } else { None };
+        let layout = TableSpec { max_partition_rows, cluster_key: create.cluster_key.clone(), ..TableSpec::default() };
         if replaces && !is_temporary {
             // Locked before anything is read, so that a table rebuilt from itself loses no update.
             self.statement
@@ -69,15 +70,14 @@ impl Running<'_, '_> {
                 definition.columns.iter_mut().for_each(|column| column.initial = None);
                 let mut table = crate::table::Alteration::new(definition, false);
                 max_partition_rows.map_or(Ok(()), |rows| table.set_max_partition_rows(Some(rows)))?;
+                layout.cluster_key.iter().try_for_each(|key| table.cluster_by(self.statement, key))?;
                 self.statement.create_table(&new, table.finish()?)?
             }
             Body::Table { elements, rows: None } => {
-                self.statement.create_table(&new, self.define(&new, elements, None, max_partition_rows)?)?
+                self.statement.create_table(&new, self.define(&new, elements, None, layout)?)?
             }
             Body::Table { elements, rows: Some(query) } => {
-                return properties
-                    .finish(kind)
-                    .and_then(|()| self.create_from_query(&new, elements, query, max_partition_rows));
+                return properties.finish(kind).and_then(|()| self.create_from_query(&new, elements, query, layout));
             }
             Body::View { column_names, text } => self.create_view(
                 &new,
@@ -102,7 +102,7 @@ impl Running<'_, '_> {
         new: &NewObject,
         elements: &TableElements,
         query: Option<&Schema>,
-        max_partition_rows: Option<u32>,
+        layout: TableSpec,
     ) -> Result<TableDefinition> {
         let context = Context::new(self.statement, self.settings);
         let mut columns: Vec<ColumnSpec> =
@@ -117,7 +117,7 @@ impl Running<'_, '_> {
                 .map(|(index, clause)| column_spec(&context, clause, inferred(index)))
                 .collect::<Result<_>>()?;
         }
-        let mut table = self.statement.define_table(&TableSpec { max_partition_rows, ..TableSpec::new(columns) })?;
+        let mut table = self.statement.define_table(&TableSpec { columns, ..layout })?;
         elements
             .constraints
             .iter()
@@ -130,10 +130,10 @@ impl Running<'_, '_> {
         new: &NewObject,
         elements: &TableElements,
         query: &Query,
-        max_partition_rows: Option<u32>,
+        layout: TableSpec,
     ) -> Result<Lineage> {
         let plan = self.plan_consuming(|planner| planner.query(query.clone()), |_, plan| Ok(plan))?;
-        let definition = self.define(new, elements, Some(plan.schema().as_arrow()), max_partition_rows)?;
+        let definition = self.define(new, elements, Some(plan.schema().as_arrow()), layout)?;
         let table = self.statement.create_table(new, definition)?;
         let mut writer = self.statement.writer(&self.statement.empty_snapshot(table.clone())?, OnRepeat::Fail)?;
         let positions: Vec<usize> = (0..writer.columns().len()).collect();

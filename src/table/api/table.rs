@@ -26,7 +26,7 @@ impl Table {
         statement.live(self.id, &self.label)
     }
 
-    fn with_current<T>(&self, work: impl FnOnce(&mut Statement<'_>, Lineage) -> Result<T>) -> Result<T> {
+    pub(crate) fn with_current<T>(&self, work: impl FnOnce(&mut Statement<'_>, Lineage) -> Result<T>) -> Result<T> {
         self.database.autocommit(|statement| work(statement, self.current(statement)?))
     }
 

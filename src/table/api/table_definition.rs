@@ -2,7 +2,7 @@
 
 use super::Table;
 use crate::error::Result;
-use crate::table::{Alteration, Statement};
+use crate::table::{Alteration, ClusterKey, Statement};
 use crate::types::{ColumnSpec, ColumnType, DefaultSpec, Identifier, Value};
 
 /// None of these rewrites data, and all apply to the table with all of its branches.
@@ -52,6 +52,21 @@ impl Table {
     /// Sets the most rows that a new partition may have.
     pub fn set_max_partition_rows(&self, rows: Option<u32>) -> Result<()> {
         self.alter(|_, table| table.set_max_partition_rows(rows))
+    }
+
+    /// Sets the order that [`recluster`](Self::recluster) and the background service put the rows in.
+    pub fn cluster_by(&self, key: &ClusterKey) -> Result<()> {
+        self.alter(|statement, table| table.cluster_by(statement, key))
+    }
+
+    /// Removes the clustering key. The rows stay where they are.
+    pub fn drop_clustering_key(&self) -> Result<()> {
+        self.alter(|_, table| table.drop_clustering_key())
+    }
+
+    /// Lets the background service recluster the table, or keeps it away. A clone starts with this off.
+    pub fn set_automatic_clustering(&self, is_on: bool) -> Result<()> {
+        self.alter(|_, table| table.suspend_reclustering(!is_on))
     }
 
     fn alter(&self, change: impl FnOnce(&Statement<'_>, &mut Alteration) -> Result<()>) -> Result<()> {

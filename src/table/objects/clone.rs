@@ -90,6 +90,7 @@ impl Statement<'_> {
             today.keys.retain(|key| key.columns.iter().copied().all(existed));
             today.columns = then.columns;
         }
+        today.suspend_clustering_of_clone();
         Ok(today)
     }
 

@@ -15,7 +15,7 @@ const MAX_COLUMNS: usize = 10_000;
 
 /// A table's definition while it is being made or changed.
 pub(crate) struct Alteration {
-    definition: TableDefinition,
+    pub(super) definition: TableDefinition,
     is_existing_table: bool,
     adds_constraint: bool,
     /// A column whose default cannot be given to rows that exist already.
@@ -80,6 +80,11 @@ impl Alteration {
 
     pub fn drop_column(&mut self, name: &Identifier) -> Result<()> {
         let dropped = self.definition.columns.remove(find_column(self.columns(), name)?);
+        if self.definition.clustering.as_ref().is_some_and(|key| key.column_ids().contains(&dropped.id)) {
+            return Err(Error::invalid(format!(
+                "column {dropped} belongs to the clustering key; change the key, or DROP CLUSTERING KEY, first"
+            )));
+        }
         let uses_it = |check: &Check| check.columns.iter().any(|(_, id)| *id == dropped.id);
         if let Some(check) = self.definition.checks.iter().find(|check| uses_it(check) && check.columns.len() > 1) {
             return Err(Error::invalid(format!(
@@ -166,7 +171,7 @@ impl Alteration {
         let compiled = (statement.engine().compile_expression)(
             condition,
             self.columns(),
-            ColumnType::Boolean,
+            Some(ColumnType::Boolean),
             &statement.expression_context(),
         )?;
         let used = compiled.used_columns.iter().map(|position| &self.columns()[*position]);
@@ -244,7 +249,7 @@ fn bind_default(
         Some(ColumnDefault::Expression(sql)) => drop((statement.engine().compile_expression)(
             sql,
             &[],
-            column.column_type,
+            Some(column.column_type),
             &statement.expression_context(),
         )?),
         _ => {}

@@ -151,6 +151,7 @@ impl Statement<'_> {
         let mut alteration = Alteration::new(TableDefinition::default(), false);
         spec.columns.iter().try_for_each(|column| alteration.add_column(self, column))?;
         spec.checks.iter().try_for_each(|(name, condition)| alteration.add_check(self, name.clone(), condition))?;
+        spec.cluster_key.iter().try_for_each(|key| alteration.cluster_by(self, key))?;
         alteration.set_max_partition_rows(spec.max_partition_rows)?;
         Ok(alteration)
     }

@@ -5,6 +5,7 @@
 
 mod alter;
 mod clone;
+mod cluster_key;
 mod columns;
 mod create;
 mod drop;
@@ -12,6 +13,8 @@ mod references;
 mod spec;
 
 pub(super) use alter::update_object;
+pub use cluster_key::ClusterKey;
+pub(crate) use cluster_key::TermSpec;
 pub(crate) use columns::Alteration;
 pub(crate) use create::{NewObject, check_step};
 pub use spec::TableSpec;

@@ -2,6 +2,7 @@
 
 use arrow::datatypes::Schema;
 
+use super::ClusterKey;
 use crate::error::{Error, Result};
 use crate::types::{ColumnSpec, ColumnType, display_name};
 
@@ -11,6 +12,7 @@ use crate::types::{ColumnSpec, ColumnType, display_name};
 pub struct TableSpec {
     pub(crate) columns: Vec<ColumnSpec>,
     pub(crate) checks: Vec<(Option<String>, String)>,
+    pub(crate) cluster_key: Option<ClusterKey>,
     pub(crate) max_partition_rows: Option<u32>,
     pub(crate) retention_days: Option<u32>,
     pub(crate) failsafe_days: Option<u32>,
@@ -45,6 +47,11 @@ impl TableSpec {
     pub fn check(mut self, condition: impl Into<String>) -> Self {
         self.checks.push((None, condition.into()));
         self
+    }
+
+    /// Gives the table a clustering key, as [`Table::cluster_by`](crate::Table::cluster_by) does.
+    pub fn cluster_by(self, key: ClusterKey) -> Self {
+        Self { cluster_key: Some(key), ..self }
     }
 
     /// Cuts partitions at this many rows, if they do not reach their usual size of about 16 MiB first.

@@ -4,11 +4,13 @@ mod by_predicate;
 mod merge;
 mod publish;
 mod restore;
+mod rewrite;
 mod rules;
 mod upkeep;
 mod writer;
 
 pub use merge::Merge;
+pub(crate) use rewrite::Rewrite;
 pub(super) use rules::RowRules;
-pub(super) use upkeep::keep_up;
+pub(crate) use upkeep::keep_up_after_commit;
 pub(crate) use writer::{OnRepeat, TableWriter};

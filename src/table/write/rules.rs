@@ -37,7 +37,8 @@ impl RowRules {
             };
             let inputs: Vec<(usize, Column)> = check.columns.iter().filter_map(input).collect();
             let columns: Vec<Column> = inputs.iter().map(|(_, column)| column.clone()).collect();
-            let expression = (source.engine.compile_expression)(&check.sql, &columns, ColumnType::Boolean, &context)?;
+            let expression =
+                (source.engine.compile_expression)(&check.sql, &columns, Some(ColumnType::Boolean), &context)?;
             Ok(CompiledCheck { check: check.clone(), inputs, expression })
         };
         let checks = source
@@ -111,7 +112,7 @@ impl RowRules {
                 )),
             },
             Some(ColumnDefault::Expression(sql)) => {
-                let expression = (self.engine.compile_expression)(sql, &[], column.column_type, &self.context)?;
+                let expression = (self.engine.compile_expression)(sql, &[], Some(column.column_type), &self.context)?;
                 (expression.evaluate)(&record_batch(&Arc::new(Schema::empty()), Vec::new(), rows)?)
             }
         }

@@ -5,13 +5,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::catalog::{Lineage, Patience};
+use super::Rewrite;
+use crate::Monitor;
+use crate::catalog::Lineage;
 use crate::error::{ErrorKind, Result};
-use crate::prune::{Candidate, Filter};
 use crate::table::engine::Thresholds;
-use crate::table::{At, Batches, Database, Statement, Transaction};
-use crate::types::Column;
-use crate::version::{Edit, Entry, Live, ObjectId, Recent, State};
+use crate::table::{Database, Statement, Transaction};
+use crate::version::{Entry, Live, ObjectId, Recent, State};
 
 /// Bounds the work that one commit can be asked to do for others.
 const MAX_BYTES_TO_FOLD: u64 = 512 << 10;
@@ -21,7 +21,9 @@ fn size_class(recent: &Recent, table: &Lineage, thresholds: &Thresholds) -> Opti
     let limit = table.table_definition().ok()?.max_partition_rows.unwrap_or(u32::MAX);
     let partition = &recent.partition;
     let class = thresholds.small_rows.iter().position(|small| partition.rows < *small);
-    class.filter(|_| partition.bytes <= MAX_BYTES_TO_FOLD && partition.rows <= limit / 2)
+    // Folding would undo the order of sorted rows.
+    let is_sorted = partition.placement.as_ref().is_some_and(|placement| placement.order.is_some());
+    class.filter(|_| !is_sorted && partition.bytes <= MAX_BYTES_TO_FOLD && partition.rows <= limit / 2)
 }
 
 fn foldable(state: &State, table: &Lineage, thresholds: &Thresholds) -> Vec<Vec<Live>> {
@@ -39,7 +41,14 @@ fn foldable(state: &State, table: &Lineage, thresholds: &Thresholds) -> Vec<Vec<
         .collect()
 }
 
-pub(crate) fn keep_up(database: &Database, log: ObjectId) -> Result<()> {
+/// The commit is durable already, and the next one tries again, so a failure here is not its caller's.
+pub(crate) fn keep_up_after_commit(database: &Database, log: ObjectId) {
+    if let Err(error) = keep_up(database, log) {
+        tracing::warn!(%error, "upkeep after a commit was skipped");
+    }
+}
+
+fn keep_up(database: &Database, log: ObjectId) -> Result<()> {
     let (catalog, thresholds) = (&database.engine().catalog, &database.engine().thresholds);
     let state = catalog.read(|reader| catalog.state(reader, log, reader.head()?.version))?;
     if state.entries_since_checkpoint < thresholds.entries_per_checkpoint
@@ -57,38 +66,17 @@ pub(crate) fn keep_up(database: &Database, log: ObjectId) -> Result<()> {
 }
 
 fn fold(database: &Database, log: ObjectId) -> Result<()> {
-    let mut transaction = Transaction::new(database, false, None)?;
-    let groups = |statement: &Statement<'_>| {
-        let snapshot = statement.snapshot(&statement.live(log, "the table")?, &At::Now)?;
-        Ok((foldable(&snapshot.state, &snapshot.source.table, &database.engine().thresholds), snapshot))
-    };
-    if transaction.run(|statement| groups(statement))?.0.is_empty() {
+    let mut rewrite = Rewrite::begin(database, log, &Monitor::default())?;
+    let groups = foldable(&rewrite.snapshot.state, &rewrite.snapshot.source.table, &database.engine().thresholds);
+    if groups.is_empty() {
         return Ok(());
     }
-    transaction.lock(
-        log,
-        "the table",
-        &Patience { timeout: Duration::ZERO, monitor: &Default::default(), for_upkeep: true },
-    )?;
-    transaction.run(|statement| {
-        let ((groups, snapshot), mut edit) = (groups(statement)?, Edit::default());
-        let source = &snapshot.source;
-        for group in groups {
-            let tasks = group.iter().flat_map(|partition| {
-                source.tasks_of(&Candidate { partition: partition.clone(), matches_entirely: true })
-            });
-            let columns = source.columns.iter().cloned().chain([Column::row_id()]).collect();
-            let mut writer = source.partition_writer(true, statement.staging())?;
-            Batches::new(source.plan(columns, Filter::ALL, tasks.collect(), Vec::new(), true))
-                .try_for_each(|batch| writer.write(batch?.columns()))?;
-            group.iter().for_each(|partition| edit.remove(partition));
-            writer.finish()?.into_iter().for_each(|partition| edit.add(partition, None));
-        }
-        statement.staging().pack(edit.removed.iter().map(|removed| removed.id.0))?;
-        statement.log(source.table.clone(), Entry::Rewrite(edit), snapshot.taken_at);
-        Ok(())
-    })?;
-    transaction.commit_without_upkeep().map(drop)
+    // Locked first, so that a busy table costs its writers no work that is then thrown away.
+    rewrite.lock(Duration::ZERO)?;
+    for group in groups {
+        rewrite.replace(&group, rewrite.copy(&group)?);
+    }
+    rewrite.commit(Duration::ZERO, None).map(drop)
 }
 
 impl Statement<'_> {

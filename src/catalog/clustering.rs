@@ -1,0 +1,66 @@
+//! A table's clustering key, and the failures of the service that keeps to it.
+
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::{Reader, Writer};
+use crate::error::Result;
+use crate::types::{Column, ColumnId};
+use crate::version::ObjectId;
+
+const ERRORS_KEPT: i64 = 1000;
+const ERRORS_SHOWN: i64 = 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Clustering {
+    pub terms: Vec<KeyTerm>,
+    pub is_hilbert: bool,
+    pub is_suspended: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum KeyTerm {
+    Column(ColumnId),
+    Expression {
+        sql: String,
+        /// The columns that it uses, under the names they had when it was written, so that they can be renamed.
+        columns: Vec<(String, ColumnId)>,
+        /// That of the session which wrote it, so that every process sorts alike.
+        time_zone: String,
+    },
+}
+
+impl Clustering {
+    pub fn column_ids(&self) -> Vec<ColumnId> {
+        let ids = |term: &KeyTerm| match term {
+            KeyTerm::Column(id) => vec![*id],
+            KeyTerm::Expression { columns, .. } => columns.iter().map(|(_, id)| *id).collect(),
+        };
+        self.terms.iter().flat_map(ids).collect()
+    }
+
+    /// As in `LINEAR(A, B)`.
+    pub fn describe(&self, columns: &[Column]) -> String {
+        let shown = |term: &KeyTerm| match term {
+            KeyTerm::Column(id) => columns.iter().find(|column| column.id == *id).map(Column::to_string),
+            KeyTerm::Expression { sql, .. } => Some(sql.clone()),
+        };
+        let terms: Vec<String> = self.terms.iter().filter_map(shown).collect();
+        format!("{}({})", if self.is_hilbert { "HILBERT" } else { "LINEAR" }, terms.join(", "))
+    }
+}
+
+impl Reader {
+    /// The times and messages of the latest few, newest first.
+    pub fn clustering_errors(&self, table: ObjectId) -> Result<Vec<(i64, String)>> {
+        let sql = "SELECT failed_at, message FROM clustering_errors WHERE object = ? ORDER BY id DESC LIMIT ?";
+        self.all(sql, params![table, ERRORS_SHOWN], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+}
+
+impl Writer<'_> {
+    pub fn record_clustering_error(&self, table: ObjectId, micros: i64, message: &str) -> Result<()> {
+        self.execute("INSERT INTO clustering_errors VALUES (NULL, ?, ?, ?)", params![table, micros, message])?;
+        self.execute("DELETE FROM clustering_errors WHERE id <= last_insert_rowid() - ?", [ERRORS_KEPT]).map(drop)
+    }
+}
