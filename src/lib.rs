@@ -37,6 +37,8 @@ mod catalog;
 #[doc(hidden)]
 pub mod cli;
 mod error;
+#[cfg(feature = "sql")]
+pub mod harness;
 mod monitor;
 mod partition;
 mod prune;

@@ -1,5 +1,6 @@
 //! The `firndb` program: its arguments, and the choice between running a script and opening the shell.
 
+mod bench;
 mod cells;
 mod output;
 mod progress;
@@ -26,6 +27,8 @@ const CLOSED_PIPE_STATUS: u8 = 141;
 /// Runs SQL on a firndb database.
 ///
 /// With neither -c nor -f, statements come from standard input, which on a terminal opens a shell.
+///
+/// `firndb bench pruning` compares layouts of a table. Write ./bench for a database of that name.
 #[derive(Parser)]
 #[command(name = "firndb", version)]
 struct Arguments {
@@ -68,10 +71,19 @@ enum Command {
 
 /// Runs the program on the process's arguments and standard streams.
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
     quieten_file_readers();
+    if std::env::args_os().nth(1).is_some_and(|first| first == "bench") {
+        let bench = bench::Arguments::parse_from(std::env::args_os().skip(1));
+        let mut printer = Printer::new(bench.format());
+        return exit_code(bench.run(&mut printer).map(|()| true), &mut printer);
+    }
+    let arguments = Arguments::parse();
     let mut printer = Printer::new(arguments.format);
-    let outcome = match run(&arguments, &mut printer) {
+    exit_code(run(&arguments, &mut printer), &mut printer)
+}
+
+fn exit_code(outcome: Result<bool, Failure>, printer: &mut Printer) -> ExitCode {
+    let outcome = match outcome {
         Err(Failure::Work(error)) => printer.error(&error).map(|()| false),
         other => other,
     };

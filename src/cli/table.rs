@@ -24,7 +24,7 @@ fn header(schema: &Schema) -> Vec<String> {
     schema.fields().iter().map(|field| printable(field.name()).into_owned()).collect()
 }
 
-fn ruled_table() -> Table {
+pub(super) fn ruled_table() -> Table {
     let mut table = Table::new();
     table.load_preset(RULES);
     table

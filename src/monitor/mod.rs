@@ -90,6 +90,10 @@ impl Monitor {
         update(&mut self.shared.counts.lock().stats);
     }
 
+    pub(crate) fn has_read(&self, partition_id: u64) -> bool {
+        self.shared.counts.lock().scanned.contains(&partition_id)
+    }
+
     pub(crate) fn record_read(&self, partition_id: u64, bytes: u64) {
         let mut counts = self.shared.counts.lock();
         counts.stats.partitions_scanned += u64::from(counts.scanned.insert(partition_id));

@@ -1,5 +1,6 @@
 //! Snowflake's SQL: read by `sqlparser`, given its meaning here, optimised and run by DataFusion.
 
+pub(crate) mod analysis;
 mod clustering;
 mod command;
 mod constant;
@@ -24,5 +25,6 @@ mod syntax;
 
 pub use result::QueryResult;
 pub(crate) use row_expression::compile_expression;
+pub(crate) use scan::MatchingRows;
 pub use session::Session;
 pub use split::{ScriptStatement, StatementSplitter};

@@ -74,6 +74,13 @@ impl Session {
         !matches!(self.transaction, Open::None)
     }
 
+    /// Finds the rows of the table with this full name that pass a query's filters.
+    pub(crate) fn matching_rows(&mut self, query: &str, table: &str) -> Result<scan::MatchingRows> {
+        let find =
+            |context: &Context<'_>| scan::MatchingRows::find(&context.planner(), *command::parse_query(query)?, table);
+        with_deep_stack(|| self.read(find)).map(|(rows, _)| rows)
+    }
+
     fn run(&mut self, command: Command) -> Result<Answer> {
         match command {
             Command::Query(query) => self.read(|context| {

@@ -5,6 +5,8 @@ mod branches;
 mod corner_cases;
 #[cfg(feature = "sql")]
 mod files;
+#[cfg(feature = "sql")]
+mod harness;
 mod histories;
 mod model;
 mod objects;

@@ -12,6 +12,7 @@ use datafusion::common::{DFSchema, DFSchemaRef, DataFusionError, ScalarValue};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use datafusion::sql::sqlparser::ast;
@@ -86,6 +87,16 @@ impl<'a> Planner<'a> {
                 return Err(Error::unsupported("a subquery is not allowed here; use only the row's own columns"));
             }
             self.compile(bound, &schema)
+        })
+    }
+
+    /// Optimises a plan only so far that its filters stand in, or directly above, the scans that they test.
+    pub fn with_filters_at_scans(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        guarded(move || {
+            let state = self.state();
+            let rules = state.optimizers().iter().filter(|rule| rule.name() != "common_sub_expression_eliminate");
+            let analyzed = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {})?;
+            Ok(Optimizer::with_rules(rules.cloned().collect()).optimize(analyzed, state, |_, _| {})?)
         })
     }
 

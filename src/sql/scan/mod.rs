@@ -2,6 +2,7 @@
 
 mod exec;
 mod filters;
+mod matching;
 mod runtime_filters;
 mod statistics;
 
@@ -19,6 +20,7 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use self::exec::TableScanExec;
 use self::filters::translate;
+pub(crate) use self::matching::MatchingRows;
 use crate::error::Result;
 use crate::prune::Filter;
 use crate::table::Rows;
