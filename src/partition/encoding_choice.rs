@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field};
+use parquet::arrow::arrow_writer::ArrowColumnChunk;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::schema::types::ColumnPath;
@@ -99,16 +100,15 @@ fn predicted_size(field: &Field, sample: &ArrayRef, rows: usize, properties: Wri
     let properties = Arc::new(properties.set_statistics_enabled(EnabledStatistics::None).build());
     let chunks = alone.encode(&[vec![sample.clone()]], properties).map_err(encoding_failed)?;
     let growth = rows as f64 / sample.len() as f64;
-    let predict = |chunk: &parquet::arrow::arrow_writer::ArrowColumnChunk| {
-        let metadata = &chunk.close().metadata;
-        let total = metadata.compressed_size() as f64;
-        let Some(start) = metadata.dictionary_page_offset() else { return total * growth };
-        if distinct_share(sample) > 0.5 {
+    let predict = |chunk: &ArrowColumnChunk| {
+        let closed = chunk.close();
+        if closed.metadata.dictionary_page_offset().is_some() && distinct_share(sample) > 0.5 {
             return f64::INFINITY;
         }
-        // The dictionary is written once, however many rows use it.
-        let dictionary = (metadata.data_page_offset() - start) as f64;
-        dictionary + (total - dictionary) * growth
+        // What is not a data page is the dictionary, which is written once however many rows use it.
+        let pages = closed.offset_index.iter().flat_map(|index| index.page_locations());
+        let data: f64 = pages.map(|page| f64::from(page.compressed_page_size)).sum();
+        closed.metadata.compressed_size() as f64 + data * (growth - 1.0)
     };
     Ok(chunks.iter().flatten().map(predict).sum())
 }
@@ -117,4 +117,25 @@ fn distinct_share(sample: &ArrayRef) -> f64 {
     let Some(keys) = crate::types::Keys::of(sample) else { return 1.0 };
     let distinct: ahash::HashSet<_> = (0..sample.len()).map(|row| keys.get(row)).collect();
     distinct.len() as f64 / sample.len() as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::Int64Array;
+
+    use super::*;
+    use crate::types::{Column, ColumnId, ColumnType};
+
+    #[test]
+    fn few_distinct_values_get_a_dictionary_and_ascending_ones_deltas() {
+        let (rows, mut random) = (64 << 10, fastrand::Rng::with_seed(1));
+        let columns = [(1, "few"), (2, "ascending")].map(|(id, name)| Column::new(ColumnId(id), name, ColumnType::Int));
+        let few: ArrayRef = Arc::new(Int64Array::from_iter_values((0..rows).map(|_| random.i64(0..11))));
+        let batches = [vec![few, Arc::new(Int64Array::from_iter_values(0..rows))]];
+        let chosen =
+            choose(&FileSchema::new(&columns).unwrap(), &batches, rows as usize, 1 << 20, &Layout::STANDARD).unwrap();
+        assert!(chosen.dictionary_enabled(&"few".into()));
+        assert!(!chosen.dictionary_enabled(&"ascending".into()));
+        assert_eq!(chosen.encoding(&"ascending".into()), Some(Encoding::DELTA_BINARY_PACKED));
+    }
 }

@@ -23,11 +23,11 @@ pub(super) const NAN_COLUMNS_KEY: &str = "firndb.nan_columns";
 const PARTITION_BYTES: usize = 16 << 20;
 /// Bounds what a reader decodes from one partition, however well it compresses.
 const PARTITION_RAW_BYTES: usize = 256 << 20;
-const ROW_GROUP_RAW_BYTES: usize = 32 << 20;
+const ROW_GROUP_RAW_BYTES: usize = 16 << 20;
 /// Work smaller than this is not worth another thread.
 const HAND_OVER_BYTES: usize = 256 << 10;
 /// How many row groups use one choice of encodings before the data is sampled again.
-const ROW_GROUPS_PER_CHOICE: usize = 24;
+const ROW_GROUPS_PER_CHOICE: usize = 48;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Layout {
@@ -37,7 +37,7 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub const STANDARD: Self = Self { block_rows: 8192, row_group_rows: 128 << 10, partition_rows: MAX_PARTITION_ROWS };
+    pub const STANDARD: Self = Self { block_rows: 8192, row_group_rows: 64 << 10, partition_rows: MAX_PARTITION_ROWS };
 }
 
 #[derive(Default)]
@@ -167,7 +167,7 @@ impl PartitionWriter {
         if self.open.as_ref().is_some_and(|file| file.rows + row_group.rows > self.layout.partition_rows as usize) {
             self.close_file()?;
         }
-        let mut file = self.open.take().map_or_else(|| self.start_file(), Ok)?;
+        let mut file = self.open.take().map_or_else(|| self.start_file(row_group.raw_bytes), Ok)?;
         let mut group_writer = file.writer.next_row_group().map_err(encoding_failed)?;
         for (encoded, (stats, hashes)) in row_group.columns.into_iter().zip(&mut file.columns) {
             encoded
@@ -187,10 +187,13 @@ impl PartitionWriter {
         if is_full { self.close_file() } else { Ok(()) }
     }
 
-    fn start_file(&self) -> Result<OpenFile> {
+    fn start_file(&self, first_raw_bytes: usize) -> Result<OpenFile> {
+        // Growing by doubling would hold twice a full file at its peak.
+        let buffer =
+            Vec::with_capacity(if first_raw_bytes > 4 << 20 { PARTITION_BYTES + PARTITION_BYTES / 4 } else { 0 });
         let properties = self.properties.clone().unwrap_or_default();
         Ok(OpenFile {
-            writer: SerializedFileWriter::new(Vec::new(), self.schema.parquet.clone(), properties)
+            writer: SerializedFileWriter::new(buffer, self.schema.parquet.clone(), properties)
                 .map_err(encoding_failed)?,
             columns: self.schema.ids.iter().map(|id| (ColumnStats::empty(*id), Vec::new())).collect(),
             rows: 0,
