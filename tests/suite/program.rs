@@ -129,3 +129,15 @@ fn a_closed_pipe_ends_the_run_quietly() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(141), Vec::new()));
 }
+
+#[test]
+fn recover_brings_back_a_table_that_undrop_no_longer_reaches() {
+    let folder = TempDir::new().unwrap();
+    assert!(run(&folder, &["recover", "t"]).2.contains("cannot open db"));
+    let script =
+        "CREATE TABLE t DATA_RETENTION_TIME_IN_DAYS = 0 AS SELECT 7 AS n; DROP TABLE t; VACUUM; UNDROP TABLE t";
+    assert!(run(&folder, &["-c", script]).2.contains("recover"));
+    assert_eq!(run(&folder, &["recover", "t"]), (0, "Recovered as MAIN.PUBLIC.T_RECOVERED\n".into(), String::new()));
+    assert_eq!(run(&folder, &["--format", "csv", "-c", "SELECT n FROM t_recovered"]).1, "N\n7\n");
+    assert_eq!(run(&folder, &["recover", "never"]).0, 1);
+}

@@ -9,6 +9,8 @@ use crate::table::{At, Statement};
 use crate::types::Identifier;
 use crate::version::{Entry, Summary, Version};
 
+const MAX_RETAIN_DAYS: u32 = 36_500;
+
 impl Statement<'_> {
     /// Makes a branch or tag of the table that `source` is or belongs to. It ends by itself after `retain_days`.
     pub fn create_reference(
@@ -20,6 +22,11 @@ impl Statement<'_> {
         retain_days: Option<u32>,
     ) -> Result<Lineage> {
         let table = source.table();
+        if let Some(days) = retain_days.filter(|days| *days > MAX_RETAIN_DAYS) {
+            return Err(Error::invalid(format!(
+                "a {kind} cannot be retained for {days} days; give at most {MAX_RETAIN_DAYS}, or no limit"
+            )));
+        }
         let point = self.locate(source, at)?;
         let forked_at = point
             .of
@@ -32,8 +39,7 @@ impl Statement<'_> {
             RowRules::new(self, &rows)?.admit_all(&rows)?;
         }
         let (base, base_entry, builds_on) = (self.new_object_id()?, self.base_of(&point)?, builds_on(&point));
-        let expires_at =
-            retain_days.map(|days| self.now_micros.saturating_add(i64::from(days).saturating_mul(MICROS_PER_DAY)));
+        let expires_at = retain_days.map(|days| self.now_micros + i64::from(days) * MICROS_PER_DAY);
         let reference = Reference { forked_at, base, builds_on, expires_at, published: None };
         let definition =
             if kind == ObjectKind::Tag { Definition::Tag(reference) } else { Definition::Branch(reference) };

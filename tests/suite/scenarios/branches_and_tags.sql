@@ -79,6 +79,8 @@ SELECT * FROM b AT(BRANCH => 'etl');
 --@ fresh
 -- A tag outlives its table's retention.
 CREATE TRANSIENT TABLE t DATA_RETENTION_TIME_IN_DAYS = 0 AS SELECT 1 AS n;
+ALTER TABLE t CREATE TAG 'v1.0' RETAIN 4000000000 DAYS;
+--! at most 36500
 ALTER TABLE t CREATE TAG 'v1.0';
 UPDATE t SET n = 2;
 --@ days 30
