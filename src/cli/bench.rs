@@ -109,10 +109,13 @@ impl Pruning {
         let read = |path: &Path| fs::read_to_string(path).map_err(|cause| Error::io("read", path, &cause));
         let queries = self.queries.as_deref().map(read).transpose()?;
         match (self.workload, &self.db, &self.parquet, self.table.as_ref().zip(queries.as_ref())) {
-            (Some(kind), ..) => Ok(queries
-                .as_deref()
-                .into_iter()
-                .fold(Workload::builtin(kind, self.rows, self.seed), Workload::with_queries)),
+            (Some(kind), ..) => {
+                let builtin = Workload::builtin(kind, self.rows, self.seed);
+                Ok(match &queries {
+                    Some(queries) => builtin.with_queries(queries),
+                    None => builtin,
+                })
+            }
             (_, Some(path), _, Some((table, queries))) => Ok(Workload::table(&open_existing(path)?, table, queries)),
             (_, _, Some(pattern), Some((table, queries))) => Ok(Workload::parquet(pattern, table, queries)),
             _ => Err(Error::invalid("give --workload, or --db or --parquet with --table and --queries")),

@@ -12,7 +12,7 @@ use super::ranges::ColumnRanges;
 use super::report::layout_name;
 use super::scratch::Scratch;
 use super::workload::{Statement, at_line};
-use super::{Harness, Layout, Query, Recommendation, Report};
+use super::{Cost, Harness, Layout, Query, Recommendation, Report};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::analysis::key_clause;
 use crate::types::{MAX_PARTITION_ROWS, display_name};
@@ -99,19 +99,8 @@ impl Comparison<'_> {
 
     fn search_keys(&mut self) -> Result<()> {
         let mut singles = Vec::new();
-        for column in self.filtered.clone() {
-            let clause = format!("({})", display_name(column.name()));
-            match self.scratch.set_key(&clause) {
-                Ok(()) if singles.len() == MAX_SINGLE_KEYS => break,
-                Ok(()) => singles.push((self.try_layout(Some(&clause), None)?, column)),
-                Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Unsupported) => {
-                    let query = self.queries.iter().find(|query| query.filtered_columns.contains(&column.name));
-                    let line = query.map_or(1, |query| query.line);
-                    self.warnings
-                        .push(format!("the query at line {line} filters by {column}, which is no key: {error}"));
-                }
-                Err(error) => return Err(error),
-            }
+        for column in self.filtered.clone().into_iter().take(MAX_SINGLE_KEYS) {
+            singles.push((self.try_layout(Some(&format!("({})", display_name(column.name()))), None)?, column));
         }
         singles.sort_by_key(|(bytes_scanned, _)| *bytes_scanned);
         let best_first: Vec<Column> = singles.into_iter().map(|(_, column)| column).collect();
@@ -156,7 +145,7 @@ impl Comparison<'_> {
                 Some(_) => {}
             }
         }
-        let total: super::Cost = costs.iter().sum();
+        let total: Cost = costs.iter().sum();
         self.layouts.push(Layout {
             key: key.map(Into::into),
             partition_rows: partitions.iter().map(|partition| partition.rows).max().unwrap_or(0),

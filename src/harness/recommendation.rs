@@ -103,7 +103,7 @@ impl Recommendation {
                 Err("the table fits in one partition, so there is nothing to skip".to_owned())
             }
             Some((best, Some(objection))) => Err(format!("the best, {}, {objection}", best.after.name())),
-            None => Err("no filter rules out rows by a column that could be a key".to_owned()),
+            None => Err("no filter rules out any rows of the table".to_owned()),
         };
         let key = verdict.as_ref().ok().and_then(|best| best.after.key.clone());
         Self {

@@ -19,7 +19,7 @@ pub struct Report {
     pub layouts: Vec<Layout>,
     /// The key to use, if any.
     pub recommendation: Recommendation,
-    /// Answers that differed between layouts, and filtered columns that cannot be keys.
+    /// A message for each query whose answer differed between layouts.
     pub warnings: Vec<String>,
 }
 

@@ -90,8 +90,8 @@ fn no_key_is_recommended_where_none_would_help() {
 fn columns_filtered_independently_get_a_hilbert_key() {
     let queries = "SELECT SUM(amount) FROM events WHERE customer < 50;
         SELECT SUM(amount) FROM events WHERE ts < '2026-01-15'";
-    let workload = Workload::builtin(Builtin::Shuffled, 6400, 1).with_queries(queries);
-    let report = Harness::new(workload).partition_rows([100]).run().unwrap();
+    let workload = Workload::builtin(Builtin::Shuffled, 3200, 1).with_queries(queries);
+    let report = Harness::new(workload).partition_rows([200]).run().unwrap();
     assert!(keys(&report).contains(&"(TO_DATE(TS), CUSTOMER)"), "{:?}", keys(&report));
     assert!(report.recommendation.key.as_ref().unwrap().starts_with("HILBERT("), "{:?}", report.recommendation);
 }
@@ -100,8 +100,8 @@ fn columns_filtered_independently_get_a_hilbert_key() {
 fn built_in_workloads_have_the_rows_asked_for_and_follow_their_seed() {
     let scanned = |kind, seed| {
         let key = if kind == Builtin::Tpch { "l_shipdate" } else { "ts" };
-        let report = Harness::new(Workload::builtin(kind, 1000, seed)).keys([key]).partition_rows([250]).run().unwrap();
-        assert!(report.rows == 1000 && report.warnings.is_empty(), "{report:?}");
+        let report = Harness::new(Workload::builtin(kind, 400, seed)).keys([key]).partition_rows([200]).run().unwrap();
+        assert!(report.rows == 400 && report.warnings.is_empty(), "{report:?}");
         report.layouts[0].queries.iter().map(|cost| cost.bytes_scanned).collect::<Vec<_>>()
     };
     assert_eq!(scanned(Builtin::Skewed, 1), scanned(Builtin::Skewed, 1));

@@ -31,7 +31,7 @@ pub(super) fn page(report: &Report) -> String {
 "#,
         report.subject(),
         verdict(report),
-        ranges(&sides),
+        ranges(&sides, report.recommendation.key.is_some()),
         queries(report, &sides),
         layouts(report),
     )
@@ -46,7 +46,7 @@ fn verdict(report: &Report) -> String {
     format!("<div class=\"verdict {class}\"><p>{}</p>{statement}</div>{warnings}\n", text(&advice.summary))
 }
 
-fn ranges(sides: &Sides<'_>) -> String {
+fn ranges(sides: &Sides<'_>, is_recommended: bool) -> String {
     let (Some((_, before)), Some((_, after))) = (sides.first(), sides.last()) else { return String::new() };
     // The key's own columns show best what it does.
     let mut columns: Vec<usize> = (0..before.ranges.len().min(after.ranges.len())).collect();
@@ -68,9 +68,10 @@ fn ranges(sides: &Sides<'_>) -> String {
         if let [across, up] = series.as_slice() {
             panels += &charts::boxes(across, up);
         }
+        let tag = if *class == "after" && !is_recommended { "after, not worth it" } else { class };
         let (name, share) = (text(&layout.name()), units::percent(layout.scanned_share()));
         format!(
-            "<div class=\"side {class}\"><div><span class=\"tag\">{class}</span><h3>{name}</h3><b>{share}</b>\
+            "<div class=\"side {class}\"><div><span class=\"tag\">{tag}</span><h3>{name}</h3><b>{share}</b>\
              <p class=\"note\">of {} partitions scanned by the average query</p></div>{panels}</div>\n",
             units::count(layout.partitions)
         )
