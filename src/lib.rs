@@ -63,7 +63,7 @@ pub use table::{
     At, Batches, ChangeKind, Changes, ClusterKey, Database, IntoBatch, Merge, ObjectInfo, Options, Outcome, Publish,
     RefInfo, Scan, Snapshot, Stream, StreamSpec, Table, TableSpec, Transaction, VersionInfo,
 };
-pub use types::{Column, ColumnSpec, ColumnType, Value};
+pub use types::{Column, ColumnSpec, ColumnType, SearchMethod, Value};
 pub use version::Version;
 
 #[cfg(doctest)]

@@ -12,6 +12,7 @@ use rusqlite::params;
 use super::{Catalog, Reader, Writer};
 use crate::error::{Error, Result};
 use crate::store::{Blob, BlobSink, BlobSource, Lease, LeaseId, Location, SealedBytes};
+use crate::types::IndexKey;
 
 pub(crate) const DATA_DIRECTORY: &str = "data";
 
@@ -102,6 +103,7 @@ enum Item {
     /// Listed before it is written, so that half a file is cleaned up too.
     File(String),
     Blob(Blob),
+    Index(IndexKey, u64),
     Moved {
         id: u64,
         key: String,
@@ -189,6 +191,7 @@ impl Staging {
         self.staged.lock().items.iter().try_for_each(|item| match item {
             Item::File(_) => Ok(()),
             Item::Blob(blob) => writer.insert_blob(blob),
+            Item::Index(key, blob) => writer.insert_index(*key, *blob),
             Item::Moved { id, key, offset } => {
                 let sql = "UPDATE blobs SET file = ?, file_offset = ?, inline = NULL WHERE id = ? AND file IS NULL";
                 writer.execute(sql, params![key, *offset as i64, *id as i64]).map(drop)
@@ -200,6 +203,13 @@ impl Staging {
 impl BlobSink for Staging {
     fn new_blob_id(&self) -> Result<u64> {
         self.catalog.new_id()
+    }
+
+    fn put_index(&self, key: IndexKey, bytes: Bytes) -> Result<()> {
+        let id = self.new_blob_id()?;
+        self.put_blob(id, "index", bytes)?;
+        self.staged.lock().items.push(Item::Index(key, id));
+        Ok(())
     }
 
     fn put_blob(&self, id: u64, extension: &str, bytes: Bytes) -> Result<()> {

@@ -16,6 +16,7 @@ mod object;
 mod objects;
 mod pins;
 mod record;
+mod search;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -37,6 +38,7 @@ pub(crate) use object::{
     StreamDefinition, TableDefinition, ViewDefinition,
 };
 pub(crate) use pins::Pin;
+pub(crate) use search::{SearchDefinition, SearchTarget};
 
 use crate::error::Result;
 use crate::store::{Clock, Disk, Lease};

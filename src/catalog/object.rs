@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Clustering;
+use super::{Clustering, SearchDefinition};
 use crate::store::LeaseId;
 use crate::types::{Column, ColumnId};
 use crate::version::{ObjectId, Stamp, StatementId, Version};
@@ -116,6 +116,7 @@ pub(crate) struct TableDefinition {
     pub clustering: Option<Clustering>,
     pub checks: Vec<Check>,
     pub keys: Vec<KeyConstraint>,
+    pub search: SearchDefinition,
     /// When a constraint was last added. Rows checked before then may not satisfy it.
     pub constrained_at: Version,
 }

@@ -54,6 +54,15 @@ CREATE TABLE blobs (
     inline BLOB
 ) STRICT;
 
+-- The blob that indexes a column of a partition. The method is 0 for equality and 1 for substrings.
+CREATE TABLE search_indexes (
+    partition_id INTEGER NOT NULL,
+    column_id INTEGER NOT NULL,
+    method INTEGER NOT NULL,
+    blob INTEGER NOT NULL,
+    PRIMARY KEY (partition_id, column_id, method)
+) STRICT, WITHOUT ROWID;
+
 -- The next value of a sequence (column 0) or an identity column. Outside history: it never goes back.
 CREATE TABLE next_values (
     object INTEGER NOT NULL,

@@ -11,11 +11,11 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
 use super::encode::{EncodedColumn, FileSchema, encode_row_group, encoding_failed, estimate_distinct};
-use super::{ColumnStats, Partition, encoding_choice};
+use super::{ColumnStats, IndexBuilder, Partition, encoding_choice};
 use crate::Monitor;
 use crate::error::Result;
 use crate::store::{BlobSink, Pipeline, Workers};
-use crate::types::{Column, MAX_PARTITION_ROWS, PartitionId};
+use crate::types::{Column, ColumnId, IndexKey, MAX_PARTITION_ROWS, PartitionId, SearchMethod};
 
 /// The footer key that lists the ids of columns with NaNs, whose page bounds mislead.
 pub(super) const NAN_COLUMNS_KEY: &str = "firndb.nan_columns";
@@ -49,6 +49,7 @@ struct RowGroup {
 
 struct EncodedRowGroup {
     columns: Vec<EncodedColumn>,
+    indexes: Vec<IndexBuilder>,
     rows: usize,
     raw_bytes: usize,
 }
@@ -56,12 +57,15 @@ struct EncodedRowGroup {
 struct OpenFile {
     writer: SerializedFileWriter<Vec<u8>>,
     columns: Vec<(ColumnStats, Vec<u64>)>,
+    indexes: Vec<IndexBuilder>,
     rows: usize,
     raw_bytes: usize,
 }
 
 pub(crate) struct PartitionWriter {
     schema: Arc<FileSchema>,
+    /// The position of each column to index, and how.
+    indexed: Arc<[(usize, SearchMethod)]>,
     layout: Layout,
     sink: Arc<dyn BlobSink>,
     monitor: Monitor,
@@ -87,6 +91,7 @@ impl PartitionWriter {
     ) -> Result<Self> {
         Ok(Self {
             schema: Arc::new(FileSchema::new(columns)?),
+            indexed: Arc::default(),
             layout,
             sink,
             monitor,
@@ -100,6 +105,13 @@ impl PartitionWriter {
             storing: Pipeline::new(workers),
             finished: Vec::new(),
         })
+    }
+
+    /// Also writes a search index of these columns for each partition.
+    pub fn indexing(mut self, targets: impl Iterator<Item = (ColumnId, SearchMethod)>) -> Self {
+        let position = |column| self.schema.ids.iter().position(|id| *id == column);
+        self.indexed = targets.filter_map(|(column, method)| Some((position(column)?, method))).collect();
+        self
     }
 
     /// Takes one array for each column, already in the column's type.
@@ -151,9 +163,14 @@ impl PartitionWriter {
             };
         self.properties = Some(properties.clone());
         self.row_groups_started += 1;
-        let schema = self.schema.clone();
+        let (schema, indexed, block_rows) = (self.schema.clone(), self.indexed.clone(), self.layout.block_rows);
         self.encoding.submit(raw_bytes > HAND_OVER_BYTES, move || {
-            Ok(EncodedRowGroup { columns: encode_row_group(&schema, &batches, properties)?, rows, raw_bytes })
+            let index = |(position, method): &(usize, SearchMethod)| {
+                let arrays: Vec<&ArrayRef> = batches.iter().map(|batch| &batch[*position]).collect();
+                IndexBuilder::of_row_group(&arrays, *method, block_rows as usize)
+            };
+            let indexes = indexed.iter().map(index).collect::<Result<_>>()?;
+            Ok(EncodedRowGroup { columns: encode_row_group(&schema, &batches, properties)?, indexes, rows, raw_bytes })
         });
         if self.encoding.len() > self.max_encoding
             && let Some(row_group) = self.encoding.pop()
@@ -179,6 +196,7 @@ impl PartitionWriter {
             hashes.extend(encoded.sampled_hashes);
         }
         let group_bytes = group_writer.close().map_err(encoding_failed)?.compressed_size() as usize;
+        file.indexes.iter_mut().zip(row_group.indexes).for_each(|(index, later)| index.extend(later));
         file.rows += row_group.rows;
         file.raw_bytes += row_group.raw_bytes;
         let is_full =
@@ -196,6 +214,7 @@ impl PartitionWriter {
             writer: SerializedFileWriter::new(buffer, self.schema.parquet.clone(), properties)
                 .map_err(encoding_failed)?,
             columns: self.schema.ids.iter().map(|id| (ColumnStats::empty(*id), Vec::new())).collect(),
+            indexes: self.indexed.iter().map(|_| IndexBuilder::default()).collect(),
             rows: 0,
             raw_bytes: 0,
         })
@@ -226,9 +245,18 @@ impl PartitionWriter {
             stats.bytes_written += partition.bytes;
         });
         let (sink, id) = (self.sink.clone(), partition.id.0);
+        let key = |(position, method): &(usize, SearchMethod)| IndexKey {
+            partition: partition.id,
+            column: self.schema.ids[*position],
+            method: *method,
+        };
+        let indexes: Vec<_> = self.indexed.iter().map(key).zip(file.indexes).collect();
         self.finished.push(partition);
         self.storing.pop().transpose()?;
-        self.storing.submit(bytes.len() > HAND_OVER_BYTES, move || sink.put_blob(id, "parquet", bytes.into()));
+        self.storing.submit(bytes.len() > HAND_OVER_BYTES, move || {
+            sink.put_blob(id, "parquet", bytes.into())?;
+            indexes.into_iter().try_for_each(|(key, index)| sink.put_index(key, index.finish().into()))
+        });
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, KeySet};
+use super::{Comparison, KeySet, Occurrence};
 use crate::error::{Error, Result};
 use crate::types::{Column, ColumnType, Key, Value};
 
@@ -29,6 +29,7 @@ pub(crate) enum Test {
     },
     In(Arc<KeySet>),
     NotIn(Arc<KeySet>),
+    Substring(String, Occurrence),
     IsNull,
 }
 

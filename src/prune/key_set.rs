@@ -23,6 +23,10 @@ impl KeySet {
         Self { sorted: keys, hashes: OnceLock::new() }
     }
 
+    pub fn all(&self) -> &[Key] {
+        &self.sorted
+    }
+
     /// The keys from `min` to `max`, both included.
     pub fn between(&self, min: KeyRef<'_>, max: KeyRef<'_>) -> &[Key] {
         let from_min = &self.sorted[self.sorted.partition_point(|key| key.as_ref() < min)..];

@@ -8,6 +8,7 @@ mod key_set;
 mod partitions;
 mod predicate;
 mod rows;
+mod search;
 mod verdict;
 
 pub(crate) use filter::{Filter, Test};
@@ -15,4 +16,5 @@ pub(crate) use key_set::KeySet;
 pub(crate) use partitions::{Candidate, select_partitions};
 pub(crate) use predicate::Comparison;
 pub use predicate::{ColumnRef, Predicate, col};
+use search::Occurrence;
 pub(crate) use verdict::Verdict;

@@ -33,6 +33,7 @@ enum Node {
     Compare(String, Comparison, Value),
     In(String, Vec<Value>),
     StartsWith(String, String),
+    Contains(String, String),
     IsNull(String),
     Not(Box<Node>),
     And(Vec<Node>),
@@ -94,6 +95,11 @@ impl ColumnRef {
     /// A string that begins with `prefix`.
     pub fn starts_with(self, prefix: impl Into<String>) -> Predicate {
         Predicate::new(Node::StartsWith(self.0, prefix.into()), 0)
+    }
+
+    /// A string in which `text` occurs.
+    pub fn contains(self, text: impl Into<String>) -> Predicate {
+        Predicate::new(Node::Contains(self.0, text.into()), 0)
     }
 
     /// NULL.
@@ -163,6 +169,7 @@ impl Node {
             Self::Compare(name, comparison, value) => Filter::compare(column(name)?, *comparison, value, negated),
             Self::In(name, values) => Filter::is_in(column(name)?, values, negated),
             Self::StartsWith(name, prefix) => Filter::starts_with(column(name)?, prefix, negated),
+            Self::Contains(name, text) => Filter::contains(column(name)?, text, negated),
             Self::IsNull(name) => Ok(Filter::is_null(column(name)?, negated)),
             Self::Not(inner) => inner.bind(columns, !negated),
             Self::And(nodes) | Self::Or(nodes) if matches!(self, Self::And(_)) != negated => {

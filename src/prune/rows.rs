@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 
-use super::{Filter, KeySet, Test};
+use super::{Filter, KeySet, Occurrence, Test};
 use crate::error::Result;
 use crate::partition::{Chunk, Narrow, with_offsets};
 use crate::types::{Column, Key, KeyRef, Keys};
@@ -29,6 +29,7 @@ impl Filter {
                 masks.iter_mut().zip(&undecided).for_each(|(mask, failed)| *mask = &*mask ^ failed);
                 Ok(())
             }
+            Self::Test(_, Test::Substring(_, Occurrence::Hinted)) => Ok(()),
             Self::Test(column, test) => {
                 let (open_blocks, open_masks): (Vec<usize>, Vec<_>) =
                     blocks.iter().zip(masks).filter(|(_, mask)| mask.count_set_bits() > 0).unzip();
@@ -56,6 +57,7 @@ impl Test {
                 let (from, until) = (from.as_ref().map(Key::as_ref), until.as_ref().map(Key::as_ref));
                 test_keys(array, |key| from.is_none_or(|from| key >= from) && until.is_none_or(|until| key < until))
             }
+            (Self::Substring(text, occurrence), _) => occurrence.passing(text, chunk, rows),
             (Self::In(keys), _) => members(chunk, keys, rows),
             (Self::NotIn(keys), _) => !&members(chunk, keys, rows),
         };

@@ -65,6 +65,7 @@ impl Test {
                 let sides = [from.as_ref().map(|from| below(from).opposite()), until.as_ref().map(below)];
                 sides.into_iter().flatten().fold(Verdict::uniform(zones, true, true), Verdict::and)
             }
+            Self::Substring(..) => Verdict::uniform(zones, true, false),
             Self::In(keys) => judge_membership(keys, zones, stats),
             Self::NotIn(keys) => judge_membership(keys, zones, stats).opposite(),
         };

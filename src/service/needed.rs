@@ -1,10 +1,11 @@
-//! Which partitions and manifests a log needs, from some version on.
+//! Which partitions, manifests and search indexes a log needs, from some version on.
 
 use std::collections::{HashMap, HashSet};
 
-use crate::catalog::Reader;
+use crate::catalog::{Definition, Reader};
 use crate::error::Result;
 use crate::table::Engine;
+use crate::types::PartitionId;
 use crate::version::{Entry, ObjectId, Version};
 
 #[derive(Default)]
@@ -38,4 +39,30 @@ impl Needed {
     pub fn contains(&self, blob: u64) -> bool {
         self.partitions.contains_key(&blob) || self.manifests.contains(&blob)
     }
+}
+
+/// The blobs of the indexes that some table defines, on the partitions that its logs keep from their cuts on.
+pub(super) fn needed_indexes(
+    engine: &Engine,
+    reader: &Reader,
+    cuts: &HashMap<ObjectId, Version>,
+) -> Result<HashSet<u64>> {
+    let (objects, mut blobs) = (reader.all_objects()?, HashSet::new());
+    for table in &objects {
+        let Definition::Table(definition) = &table.definition else { continue };
+        if definition.search.targets.is_empty() {
+            continue;
+        }
+        let mut needed = Needed::default();
+        let with_references = objects.iter().filter(|object| object.id == table.id || object.parent == table.id);
+        for log in with_references.flat_map(|object| object.logs()) {
+            cuts.get(&log).map_or(Ok(()), |cut| needed.add_log(engine, reader, log, *cut))?;
+        }
+        for partition in needed.partitions.into_keys() {
+            for target in &definition.search.targets {
+                blobs.extend(reader.index_blob(target.key(PartitionId(partition)))?);
+            }
+        }
+    }
+    Ok(blobs)
 }

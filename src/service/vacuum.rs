@@ -10,7 +10,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::expiry::{self, Expiry};
-use super::needed::Needed;
+use super::needed::{Needed, needed_indexes};
 use crate::Monitor;
 use crate::catalog::{
     DATA_DIRECTORY, Directory, Durability, HeldLock, Horizon, Object, Patience, Reader, Scope, Writer, writer_of,
@@ -76,11 +76,15 @@ fn vacuum(engine: &Engine) -> Result<VacuumReport> {
         unneeded_blobs(engine, reader, &whole_logs)
     })?;
     // Synced, so that no file is deleted while a power cut could still bring back the rows that name it.
-    catalog.write(Durability::Synced, |writer| unneeded.iter().try_for_each(|blob| writer.delete_blob(*blob)))?;
+    catalog.write(Durability::Synced, |writer| {
+        unneeded.iter().try_for_each(|blob| writer.delete_blob(*blob))?;
+        writer.forget_deleted_indexes()
+    })?;
     let files = unnamed_files(engine, &HashSet::new())?;
     files.iter().try_for_each(|(key, _)| catalog.disk.remove(key))?;
     engine.partitions.close_files();
     engine.manifests.close_files();
+    engine.indexes.close_files();
     catalog.shrink()?;
     Ok(report(objects_purged, &files, inline_bytes))
 }
@@ -150,7 +154,8 @@ fn unneeded_blobs(engine: &Engine, reader: &Reader, cuts: &Cuts) -> Result<(Hash
     let mut needed = Needed::default();
     cuts.iter().try_for_each(|(log, cut)| needed.add_log(engine, reader, *log, *cut))?;
     let mut blobs = reader.all_blobs()?;
-    blobs.retain(|id, _| !needed.contains(*id));
+    let indexes = needed_indexes(engine, reader, cuts)?;
+    blobs.retain(|id, _| !needed.contains(*id) && !indexes.contains(id));
     let inline_bytes = blobs.values().filter(|(_, file)| file.is_none()).map(|(length, _)| length).sum();
     Ok((blobs.into_keys().collect(), inline_bytes))
 }

@@ -92,6 +92,9 @@ impl Session {
             Command::Describe(kind, name) => {
                 self.read(|context| describe::describe(context, kind, &name)?.into_output())
             }
+            Command::DescribeSearch(name) => {
+                self.read(|context| describe::search_optimization(context, &name)?.into_output())
+            }
             Command::Change(change) => {
                 self.refuse_if_aborted()?;
                 if !self.settings.parameters.autocommit {

@@ -1,4 +1,4 @@
-//! Immutable byte strings, known by id: partitions and manifests.
+//! Immutable byte strings, known by id: partitions, manifests and search indexes.
 //!
 //! Versions name only the id, so the bytes can move, from the catalog to a file say, without a new version.
 
@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::SealedBytes;
 use super::sealed::block_checksums;
 use crate::error::Result;
+use crate::types::IndexKey;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Location {
@@ -39,4 +40,7 @@ pub(crate) trait BlobSink: Send + Sync {
 
     /// Stores the bytes. They are readable at once, and permanent when the writer commits.
     fn put_blob(&self, id: u64, extension: &str, bytes: Bytes) -> Result<()>;
+
+    /// Stores a search index. It is used once the writer commits.
+    fn put_index(&self, key: IndexKey, bytes: Bytes) -> Result<()>;
 }

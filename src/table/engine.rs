@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use arrow::array::{ArrayRef, RecordBatch};
 
+use super::read::OpenIndexes;
 use crate::catalog::Catalog;
 use crate::error::Result;
 use crate::partition::{Layout, PartitionCache};
@@ -137,6 +138,7 @@ pub(crate) struct Engine {
     pub catalog: Arc<Catalog>,
     pub partitions: PartitionCache,
     pub manifests: Manifests,
+    pub indexes: OpenIndexes,
     pub workers: Workers,
     pub thresholds: Thresholds,
     pub compile_expression: CompileExpression,
@@ -160,6 +162,7 @@ impl Engine {
                 cache_budget(memory_limit),
             ),
             manifests: Manifests::new(catalog.clone(), memory_limit / 8),
+            indexes: OpenIndexes::new(memory_limit / 32),
             catalog,
             workers: Workers::new(threads),
             thresholds: options.thresholds,

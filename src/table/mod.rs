@@ -18,7 +18,7 @@ pub use engine::Options;
 pub(crate) use engine::{Engine, ExpressionContext, RowExpression};
 pub use history::At;
 pub(crate) use history::{Point, oldest_readable, version_before};
-pub(crate) use objects::{Alteration, NewObject, TermSpec, check_step};
+pub(crate) use objects::{Alteration, NewObject, SearchChoice, TermSpec, check_step};
 pub use objects::{ClusterKey, TableSpec};
 pub use read::{Batches, ChangeKind, Changes, Scan, Snapshot};
 pub(crate) use read::{ColumnFacts, Rows, ScanPlan, Source, Task};

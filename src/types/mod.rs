@@ -6,6 +6,7 @@ mod conform;
 mod key;
 mod name;
 mod row_id;
+mod search;
 mod value;
 
 pub use column::{Column, ColumnSpec};
@@ -16,4 +17,6 @@ pub(crate) use conform::conform;
 pub(crate) use key::{Key, KeyRef, Keys, float_key};
 pub(crate) use name::{Identifier, Name, check_identifier, display_name, suggestion};
 pub(crate) use row_id::{MAX_PARTITION_ROWS, PartitionId, RowAddress};
+pub(crate) use search::IndexKey;
+pub use search::SearchMethod;
 pub use value::Value;

@@ -16,6 +16,7 @@ mod program;
 mod pruning;
 #[cfg(feature = "sql")]
 mod scenarios;
+mod search;
 mod streams;
 mod support;
 mod time_travel;

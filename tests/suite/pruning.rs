@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use firndb::arrow::array::*;
 use firndb::arrow::datatypes::{DataType, Int64Type};
-use firndb::{ColumnSpec, ColumnType, Monitor, Predicate, Result, Scan, Table, TableSpec, Value, col};
+use firndb::{ColumnSpec, ColumnType, Monitor, Predicate, Result, Scan, SearchMethod, Table, TableSpec, Value, col};
 
 use crate::support::*;
 
@@ -219,7 +219,14 @@ impl Trial {
             (4, value) => (column.eq(value), Ordering::is_eq),
             (5, value) => (column.ne(value), Ordering::is_ne),
             (6, _) => return (column.is_null(), Box::new(move |row| Truth::of(Some(row[at] == Value::Null)))),
-            (7 | 8, Value::Text(text)) => {
+            (8, Value::Text(text)) => {
+                let part: String = text.chars().skip(self.rng.usize(..3)).take(self.rng.usize(3..12)).collect();
+                let holds = move |value: &Value, part: &str| {
+                    if let Value::Text(it) = value { Some(it.contains(part)) } else { None }
+                };
+                return (column.contains(&part), Box::new(move |row| Truth::of(holds(&row[at], &part))));
+            }
+            (7, Value::Text(text)) => {
                 let prefix: String = text.chars().take(self.rng.usize(..80)).collect();
                 let begins = move |value: &Value, prefix: &str| {
                     if let Value::Text(it) = value { Some(it.starts_with(prefix)) } else { None }
@@ -282,6 +289,18 @@ impl Trial {
             same => same,
         };
         self.table.widen_column(&name(column), self.types[column])
+    }
+
+    /// Adds the indexes that suit a column, or drops those that it has.
+    fn toggle_search(&mut self, column: usize) -> Result<()> {
+        let is_text = matches!(self.types[column], ColumnType::Varchar { .. });
+        for method in [SearchMethod::Equality].into_iter().chain(is_text.then_some(SearchMethod::Substring)) {
+            match self.table.search_optimization()?.contains(&(method, name(column))) {
+                true => self.table.drop_search_optimization(method, &name(column))?,
+                false => self.table.add_search_optimization(method, &name(column))?,
+            }
+        }
+        Ok(())
     }
 
     /// Checks the values, the figures from metadata, and the answers to some predicates.
@@ -367,10 +386,14 @@ fn pruning_changes_no_answer_whatever_was_done_to_the_table() -> Result<()> {
                 7 => trial.add_column()?,
                 _ => trial.widen_column()?,
             }
+            if seed % 4 > 0 {
+                trial.toggle_search(rng.usize(..trial.types.len()))?;
+            }
             trial.check(4, &mut tally)?;
         }
     }
     tally.assert_statistics_were_used();
+    assert!(tally.pruned.scans().iter().any(|scan| scan.skipped_by_search > 0));
     Ok(())
 }
 
@@ -379,7 +402,9 @@ fn pruning_changes_no_answer_across_full_sized_pages_and_row_groups() -> Result<
     let (db, mut tally) = (TestDb::new(), Tally::default());
     let wide = ColumnType::Number { precision: 38, scale: 2 };
     let mut trial = Trial::new(&db, 1, &[ColumnType::Float, ColumnType::VARCHAR, wide], 135_000)?;
+    trial.toggle_search(2)?;
     trial.append(145_000, 20_000)?;
+    trial.toggle_search(1)?;
     trial.delete()?;
     trial.update()?;
     trial.check(12, &mut tally)?;

@@ -37,6 +37,7 @@ scenarios! {
     objects,
     pruning,
     retention,
+    search_optimization,
     sessions,
     streams,
     time_travel,

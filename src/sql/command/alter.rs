@@ -6,7 +6,7 @@ use super::{Change, Command, Cursor, DefaultClause, Define, Point, Property, Tab
 use crate::catalog::ObjectKind;
 use crate::error::Result;
 use crate::sql::syntax;
-use crate::table::ClusterKey;
+use crate::table::{ClusterKey, SearchChoice};
 use crate::types::{ColumnType, Identifier};
 
 pub(crate) struct Alter {
@@ -29,6 +29,8 @@ pub(crate) enum Alteration {
     ClusterBy(ClusterKey),
     DropClusteringKey,
     SuspendRecluster(bool),
+    AddSearch(Vec<SearchChoice>),
+    DropSearch(Vec<SearchChoice>),
     CreateReference {
         kind: ObjectKind,
         name: Identifier,
@@ -129,6 +131,8 @@ impl Cursor<'_> {
             "DROP TAG" | "DROP BRANCH" => {
                 Alteration::DropReference { kind, if_exists: self.eat("IF EXISTS"), name: self.reference_name()? }
             }
+            "ADD" if self.eat("SEARCH OPTIMIZATION") => Alteration::AddSearch(self.search_choices()?),
+            "DROP" if self.eat("SEARCH OPTIMIZATION") => Alteration::DropSearch(self.search_choices()?),
             "DROP CONSTRAINT" => Alteration::DropConstraint(self.identifier()?),
             "CLUSTER BY" => Alteration::ClusterBy(self.cluster_key()?),
             "DROP CLUSTERING KEY" => Alteration::DropClusteringKey,

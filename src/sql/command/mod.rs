@@ -7,6 +7,7 @@ mod cluster_key;
 mod create;
 mod cursor;
 mod inspect;
+mod search;
 
 use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query};
 
@@ -33,6 +34,7 @@ pub(super) enum Command {
     Define(Define),
     Show(Show),
     Describe(ObjectKind, ObjectName),
+    DescribeSearch(ObjectName),
     SetVariables(Vec<(Identifier, Option<Expr>)>),
     SetParameters(Vec<Property>),
     Use(ObjectKind, ObjectName),
@@ -112,6 +114,7 @@ impl Cursor<'_> {
             }
             "UNDROP" => Command::Define(Define::Undrop { kind: self.object_kind()?, name: self.name()? }),
             "SHOW" => Command::Show(self.show()?),
+            "DESCRIBE" | "DESC" if self.eat("SEARCH OPTIMIZATION ON") => Command::DescribeSearch(self.name()?),
             "DESCRIBE" | "DESC" => Command::Describe(self.eat_object_kind().unwrap_or(ObjectKind::Table), self.name()?),
             "EXPLAIN" => self.explain()?,
             "SET" => Command::SetVariables(self.variables()?),

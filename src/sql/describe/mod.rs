@@ -4,8 +4,10 @@ mod facts;
 mod information_schema;
 mod objects;
 mod report;
+mod search;
 mod show;
 
 pub(super) use information_schema::information_schema;
 pub(super) use report::Report;
+pub(super) use search::search_optimization;
 pub(super) use show::{describe, show};

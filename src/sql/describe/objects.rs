@@ -38,7 +38,10 @@ pub(super) fn list(context: &Context<'_>, kind: ObjectKind, objects: Vec<Lineage
                 .maybe_number("bytes", |(_, state)| state.as_ref().map(|state| state.bytes))
                 .maybe_number("partitions", |(_, state)| state.as_ref().map(|state| state.partitions))
                 .text("automatic_clustering", |(table, _)| if table.is_reclustered() { "ON" } else { "OFF" });
-            with_retention(columns, |(table, _)| table).finish()
+            let is_indexed = |table: &Lineage| table.table_definition().is_ok_and(|it| !it.search.targets.is_empty());
+            with_retention(columns, |(table, _)| table)
+                .text("search_optimization", |(table, _)| if is_indexed(table) { "ON" } else { "OFF" })
+                .finish()
         }
         ObjectKind::View => identified(&objects, kind, |view| view)
             .maybe_text("comment", |view| view.object.comment.as_ref())

@@ -5,6 +5,7 @@
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{BinaryExpr, Expr, Like, Operator};
 
+use super::substrings::hints;
 use crate::prune::{Comparison, Filter};
 use crate::types::{Column, ColumnType, Value};
 
@@ -36,7 +37,12 @@ impl Translator<'_> {
                 let join = if (*op == Operator::And) != negated { Filter::and } else { Filter::or };
                 Translation { is_exact: left.is_exact && right.is_exact, filter: join(vec![left.filter, right.filter]) }
             }
-            _ => self.test(condition, negated).unwrap_or(Translation { filter: Filter::ALL, is_exact: false }),
+            _ => match self.test(condition, negated).unwrap_or(Translation { filter: Filter::ALL, is_exact: false }) {
+                Translation { filter, is_exact: false } if !negated => {
+                    Translation { filter: Filter::and(vec![filter, hints(condition, self.columns)]), is_exact: false }
+                }
+                translation => translation,
+            },
         }
     }
 

@@ -5,6 +5,7 @@ mod filters;
 mod matching;
 mod runtime_filters;
 mod statistics;
+mod substrings;
 
 use std::fmt;
 use std::sync::Arc;

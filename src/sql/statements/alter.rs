@@ -69,6 +69,14 @@ impl Running<'_, '_> {
             Alteration::SuspendRecluster(is_suspended) => {
                 self.change_columns(&name, |_, table| table.suspend_reclustering(*is_suspended))
             }
+            Alteration::AddSearch(choices) => {
+                let table = self.statement.resolve_locked(&name, ObjectKind::Table)?;
+                self.statement.add_search_optimization(&table, choices)
+            }
+            Alteration::DropSearch(choices) => {
+                let table = self.statement.resolve_locked(&name, ObjectKind::Table)?;
+                self.statement.drop_search_optimization(&table, choices)
+            }
             Alteration::DropConstraint(constraint) => {
                 self.change_columns(&name, |_, table| table.drop_constraint(constraint))
             }

@@ -2,6 +2,7 @@
 
 mod database;
 mod info;
+mod search;
 mod stream;
 mod table;
 mod table_definition;

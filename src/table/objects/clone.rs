@@ -88,6 +88,7 @@ impl Statement<'_> {
             let existed = |id| then.columns.iter().any(|column| column.id == id);
             today.checks.retain(|check| check.columns.iter().all(|(_, id)| existed(*id)));
             today.keys.retain(|key| key.columns.iter().copied().all(existed));
+            today.search.targets.retain(|target| existed(target.column));
             today.columns = then.columns;
         }
         today.suspend_clustering_of_clone();

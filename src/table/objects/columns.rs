@@ -8,7 +8,7 @@ use crate::table::write::RowRules;
 use crate::table::{At, Statement};
 use crate::types::{
     Column, ColumnDefault, ColumnId, ColumnSpec, ColumnType, DefaultSpec, Identifier, MAX_PARTITION_ROWS, Name,
-    check_identifier, display_name, find_column, suggestion,
+    SearchMethod, check_identifier, display_name, find_column, suggestion,
 };
 
 const MAX_COLUMNS: usize = 10_000;
@@ -74,6 +74,9 @@ impl Alteration {
             _ => {}
         }
         self.adds_constraint |= spec.not_null && column.initial.is_none();
+        if self.definition.search.covers_new_columns {
+            self.definition.search.add(&column, SearchMethod::Equality);
+        }
         self.definition.columns.push(Column { not_null: spec.not_null, comment: spec.comment.clone(), ..column });
         Ok(())
     }
@@ -94,6 +97,7 @@ impl Alteration {
         }
         self.definition.checks.retain(|check| !uses_it(check));
         self.definition.keys.retain(|key| !key.columns.contains(&dropped.id));
+        self.definition.search.targets.retain(|target| target.column != dropped.id);
         Ok(())
     }
 

@@ -10,6 +10,7 @@ mod columns;
 mod create;
 mod drop;
 mod references;
+mod search;
 mod spec;
 
 pub(super) use alter::update_object;
@@ -17,4 +18,5 @@ pub use cluster_key::ClusterKey;
 pub(crate) use cluster_key::TermSpec;
 pub(crate) use columns::Alteration;
 pub(crate) use create::{NewObject, check_step};
+pub(crate) use search::SearchChoice;
 pub use spec::TableSpec;

@@ -6,6 +6,7 @@ mod identity;
 mod netting;
 mod plan;
 mod scan;
+mod search;
 mod snapshot;
 mod task;
 
@@ -16,6 +17,7 @@ pub(super) use identity::{Identified, ids_of};
 pub(super) use netting::{Net, Step};
 pub(crate) use plan::{Rows, ScanPlan};
 pub use scan::{Batches, Scan};
+pub(super) use search::OpenIndexes;
 pub(crate) use snapshot::ColumnFacts;
 pub use snapshot::Snapshot;
 pub(crate) use task::Task;

@@ -79,7 +79,9 @@ impl Rows {
         tasks.iter_mut().for_each(|task| task.matches_entirely &= prunes);
         let kept = tasks.chunk_by(|one, next| one.partition == next.partition).count() as u64;
         let monitor = source.monitor.begin_scan(source.table.full_name(), self.partition_count(), kept);
-        Ok(Source { monitor, ..source.clone() }.plan(columns, filter, tasks, candidates, prunes))
+        let source = Source { monitor, ..source.clone() };
+        let tasks = source.searched(tasks, pruning)?;
+        Ok(source.plan(columns, filter, tasks, candidates, prunes))
     }
 }
 

@@ -144,7 +144,10 @@ impl Source {
             is_stored_or_implied.then(|| StatsColumn::new(&file.block_stats(column, range.clone()))).flatten()
         });
         let (mut survivors, mut doubtful_blocks, mut doubtful_masks) = (Vec::new(), Vec::new(), Vec::new());
-        for offset in verdict.possible.set_indices() {
+        let zones: Vec<_> = file.blocks[range.clone()].iter().map(|block| block.positions.clone()).collect();
+        let searched = if prunes { filter } else { &Filter::ALL };
+        let found = self.search(task.partition, &zones, searched)?;
+        for offset in (&verdict.possible & &found).set_indices() {
             let block = range.start + offset;
             let mask = task.selection.mask(file.blocks[block].positions.clone(), &task.positions);
             if verdict.certain.value(offset) {

@@ -48,6 +48,7 @@ impl Source {
             ..engine.thresholds.layout
         };
         let columns: Vec<Column> = self.columns.iter().cloned().chain(with_row_ids.then(Column::row_id)).collect();
+        let indexed = self.table.table_definition()?.search.targets.iter().map(|target| (target.column, target.method));
         PartitionWriter::new(
             &columns,
             layout,
@@ -56,6 +57,7 @@ impl Source {
             engine.working_memory() / 2,
             self.monitor.clone(),
         )
+        .map(|writer| writer.indexing(indexed))
     }
 }
 

@@ -102,7 +102,7 @@ SELECT column_name, ordinal_position, data_type, comment FROM information_schema
 --> N|1|NUMBER|NULL
 --> S|2|TEXT|a note
 SHOW TABLES LIKE 'x%';
---= created_on|name|database_name|schema_name|kind|comment|rows|bytes|partitions|retention_time|failsafe_days|dropped_on|id
+--= created_on|name|database_name|schema_name|kind|comment|cluster_by|rows|bytes|partitions|automatic_clustering|retention_time|failsafe_days|dropped_on|id|search_optimization
 --> (no rows)
 SHOW VIEWS IN DATABASE main STARTS WITH 'W';
 --> (no rows)
