@@ -166,7 +166,8 @@ impl Printer {
             ("bytes_scanned", stats.bytes_scanned),
         ];
         let figures = figures.map(|(name, figure)| format!("\"{name}\": {figure}")).join(", ");
-        self.print(&format!("], \"stats\": {{{figures}, \"result_cached\": false}}}}\n")).map(|()| rows)
+        self.print(&format!("], \"stats\": {{{figures}, \"result_cached\": {}}}}}\n", stats.result_cached))
+            .map(|()| rows)
     }
 }
 

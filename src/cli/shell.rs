@@ -117,6 +117,9 @@ fn summary(rows: usize, shown: usize, elapsed: Duration, stats: Stats) -> String
         line += &format!(" (first {shown} shown)");
     }
     line += &format!(" in {:.3} s", elapsed.as_secs_f64());
+    if stats.result_cached {
+        line += ", from the result cache";
+    }
     if stats.partitions_total > 0 {
         let (scanned, total) = (HumanCount(stats.partitions_scanned), HumanCount(stats.partitions_total));
         line += &format!(", {scanned} of {total} partitions scanned");

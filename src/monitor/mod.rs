@@ -31,6 +31,8 @@ pub struct Stats {
     pub rows_planned: u64,
     /// How many of those they have visited. With `rows_planned`, a measure of progress.
     pub rows_visited: u64,
+    /// Whether the rows came from the result cache, so that no table was read.
+    pub result_cached: bool,
 }
 
 /// Watches and cancels work from any thread. Clones watch the same work.

@@ -16,6 +16,7 @@ use crate::catalog::{
     DATA_DIRECTORY, Directory, Durability, HeldLock, Horizon, Object, Patience, Reader, Scope, Writer, writer_of,
 };
 use crate::error::{ErrorKind, Result};
+use crate::store::{Journal, ResultFiles};
 use crate::table::{Database, Engine};
 use crate::version::{Entry, ObjectId, Version};
 
@@ -85,6 +86,8 @@ fn vacuum(engine: &Engine) -> Result<VacuumReport> {
     engine.partitions.close_files();
     engine.manifests.close_files();
     engine.indexes.close_files();
+    ResultFiles::new(&catalog.disk, &catalog.clock).sweep()?;
+    Journal::new(&catalog.disk).expire(catalog.clock.now_micros())?;
     catalog.shrink()?;
     Ok(report(objects_purged, &files, inline_bytes))
 }

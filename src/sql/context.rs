@@ -3,12 +3,14 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ScalarUDF};
 use datafusion::sql::sqlparser::ast::{self, TableVersion};
 
 use super::point::{self, Reading};
 use super::query::{Environment, Planner};
+use super::recall::{self, Inputs};
 use super::settings::Settings;
 use super::{command, describe, next_value, scan, session_functions};
 use crate::catalog::{Definition, Directory, Lineage, ObjectKind, Scope, ViewDefinition};
@@ -27,6 +29,7 @@ struct Frame {
 pub(super) struct Context<'a> {
     pub statement: &'a Statement<'a>,
     pub settings: &'a Settings,
+    pub inputs: RefCell<Inputs>,
     views: RefCell<Vec<Frame>>,
     streams_read: RefCell<Vec<Lineage>>,
 }
@@ -38,7 +41,13 @@ pub(super) fn target_marker() -> TableVersion {
 
 impl<'a> Context<'a> {
     pub fn new(statement: &'a Statement<'a>, settings: &'a Settings) -> Self {
-        Self { statement, settings, views: RefCell::default(), streams_read: RefCell::default() }
+        Self {
+            statement,
+            settings,
+            inputs: RefCell::default(),
+            views: RefCell::default(),
+            streams_read: RefCell::default(),
+        }
     }
 
     pub fn planner(&self) -> Planner<'_> {
@@ -139,11 +148,13 @@ impl Environment for Context<'_> {
             ))
         };
         if let Some(report) = describe::information_schema(self, planner, name)? {
+            self.note_unrepeatable();
             return if is_present { report.into_plan(name) } else { Err(has_no_past(name)) };
         }
         let found = self.directory(|directory| directory.resolve_any(name, ObjectKind::Table))?;
         let rows = match (&found.object.definition, reading) {
             (Definition::View(definition), Reading::Rows(at)) => {
+                self.inputs.borrow_mut().add_object(&found);
                 return self.view_plan(planner, &found, definition, at);
             }
             (Definition::Stream(_), _) if is_present => {
@@ -158,12 +169,13 @@ impl Environment for Context<'_> {
             }
             _ => return Err(has_no_past(&found)),
         };
+        self.inputs.borrow_mut().add_rows(&rows);
         scan::plan(rows, false)
     }
 
     fn variable(&self, name: &Identifier) -> Result<ScalarValue> {
         let variables = &self.settings.variables;
-        variables.get(&name.text).cloned().ok_or_else(|| {
+        variables.get(&name.text).inspect(|value| self.inputs.borrow_mut().add_value(value)).cloned().ok_or_else(|| {
             let nearest = suggestion(&name.text, variables.keys().map(String::as_str));
             Error::new(
                 ErrorKind::NotFound,
@@ -177,10 +189,24 @@ impl Environment for Context<'_> {
     }
 
     fn session_function(&self, name: &str, arguments: &[ScalarValue]) -> Result<ScalarValue> {
-        session_functions::call(self, name, arguments)
+        session_functions::call(self, name, arguments).inspect(|value| self.inputs.borrow_mut().add_value(value))
+    }
+
+    fn table_function(
+        &self,
+        name: &str,
+        positional: &[ScalarValue],
+        named: &[(String, ScalarValue)],
+    ) -> Option<Result<Arc<dyn TableProvider>>> {
+        recall::table_function(self, name, positional, named)
+    }
+
+    fn note_unrepeatable(&self) {
+        self.inputs.borrow_mut().has_others = true;
     }
 
     fn sequence(&self, name: &Name) -> Result<Arc<ScalarUDF>> {
+        self.note_unrepeatable();
         let sequence = self.directory(|directory| directory.resolve(name, ObjectKind::Sequence))?.object;
         Ok(next_value::function(self.statement.database(), sequence))
     }

@@ -13,6 +13,7 @@ mod functions;
 mod next_value;
 mod point;
 mod query;
+mod recall;
 mod result;
 mod row_expression;
 mod scan;

@@ -6,13 +6,16 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::SchemaRef;
 
 use super::query::Batches;
+use super::recall::{Recording, SavedResult};
 use crate::error::Result;
 use crate::version::StatementId;
 use crate::{Monitor, Stats};
 
 /// A statement's rows, before it is known which statement they answer.
 pub(super) enum Output {
-    Streamed(Batches),
+    /// With the name under which the result cache should keep it.
+    Streamed(Batches, Option<String>),
+    Cached(SavedResult),
     Ready(RecordBatch),
 }
 
@@ -43,17 +46,20 @@ pub struct QueryResult {
     query_id: String,
     monitor: Monitor,
     batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>,
+    recording: Option<Recording>,
 }
 
 impl QueryResult {
-    pub(super) fn new(output: Output, statement: StatementId, monitor: &Monitor) -> Self {
+    pub(super) fn new(output: Output, statement: StatementId, monitor: &Monitor, recording: Recording) -> Self {
+        let recording = recording.answered(statement, &output);
         let (schema, batches): (_, Box<dyn Iterator<Item = _> + Send>) = match output {
-            Output::Streamed(batches) => (batches.schema(), Box::new(batches)),
+            Output::Streamed(batches, _) => (batches.schema(), Box::new(batches)),
+            Output::Cached(saved) => (saved.schema.clone(), until_cancelled(saved, monitor.clone())),
             Output::Ready(batch) => {
                 (batch.schema(), Box::new(Some(batch).filter(|batch| batch.num_rows() > 0).map(Ok).into_iter()))
             }
         };
-        Self { schema, query_id: statement.to_string(), monitor: monitor.clone(), batches }
+        Self { schema, query_id: statement.to_string(), monitor: monitor.clone(), batches, recording }
     }
 
     /// The schema of every batch.
@@ -72,11 +78,22 @@ impl QueryResult {
     }
 }
 
+/// Ends after an error, as a running query does.
+fn until_cancelled(saved: SavedResult, monitor: Monitor) -> Box<dyn Iterator<Item = Result<RecordBatch>> + Send> {
+    Box::new(saved.batches().scan(true, move |goes_on, batch| {
+        let batch = goes_on.then(|| monitor.check_cancelled().and(batch))?;
+        *goes_on = batch.is_ok();
+        Some(batch)
+    }))
+}
+
 impl Iterator for QueryResult {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.batches.next()
+        let next = self.batches.next();
+        self.recording = self.recording.take().and_then(|recording| recording.observe(next.as_ref()));
+        next
     }
 }
 

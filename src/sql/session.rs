@@ -3,6 +3,7 @@
 use super::command::{self, Command};
 use super::constant::Properties;
 use super::context::Context;
+use super::recall::{Recording, answer_query};
 use super::result::Output;
 use super::settings::Settings;
 use super::syntax::with_deep_stack;
@@ -50,13 +51,20 @@ impl Session {
     /// Runs one statement. If it fails it changes nothing, and any open transaction stays open.
     pub fn execute(&mut self, sql: &str) -> Result<QueryResult> {
         self.monitor.reset();
-        let answer = with_deep_stack(|| self.run(command::parse(sql)?));
+        let recording = Recording::begin(sql, &self.database, &self.settings, &self.monitor);
+        let answer = with_deep_stack(|| self.run(command::parse(sql)?, sql));
         if answer.is_err() && self.settings.parameters.aborts_on_error && self.in_transaction() {
             self.transaction = Open::Aborted;
         }
-        let (output, statement) = answer?;
+        let (output, statement) = match answer {
+            Ok(answer) => answer,
+            Err(error) => {
+                recording.refused(&error, &self.database);
+                return Err(error);
+            }
+        };
         self.settings.remember(statement);
-        Ok(QueryResult::new(output, statement, &self.monitor))
+        Ok(QueryResult::new(output, statement, &self.monitor, recording))
     }
 
     /// Shows the progress of whichever statement is running, and can cancel it, from any thread.
@@ -81,12 +89,9 @@ impl Session {
         with_deep_stack(|| self.read(find)).map(|(rows, _)| rows)
     }
 
-    fn run(&mut self, command: Command) -> Result<Answer> {
+    fn run(&mut self, command: Command, sql: &str) -> Result<Answer> {
         match command {
-            Command::Query(query) => self.read(|context| {
-                let planner = context.planner();
-                planner.execute(scan::keep_order(planner.query(*query)?)?).map(Output::Streamed)
-            }),
+            Command::Query(query) => self.read(|context| answer_query(context, sql, *query)),
             Command::Explain(explained) => self.read(|context| statements::explain(context, *explained)),
             Command::Show(show) => self.read(|context| describe::show(context, &show)?.into_output()),
             Command::Describe(kind, name) => {

@@ -1,12 +1,14 @@
 //! What a session remembers between statements: parameters, variables, the branch, and recent statement ids.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::common::ScalarValue;
 
 use super::constant::Constant;
 use super::query;
+use super::recall::Recorder;
 use crate::error::{Error, Result};
 use crate::table::Database;
 use crate::types::{Identifier, suggestion};
@@ -26,7 +28,7 @@ pub(super) struct Parameters {
     lock_timeout: Duration,
     memory_limit: u64,
     time_zone: String,
-    query_tag: String,
+    pub query_tag: String,
 }
 
 impl Parameters {
@@ -109,6 +111,7 @@ pub(super) struct Settings {
     pub branch: Option<Identifier>,
     /// Oldest first.
     pub statements: VecDeque<StatementId>,
+    pub recorder: Arc<Recorder>,
 }
 
 impl Settings {
@@ -133,6 +136,7 @@ impl Settings {
             variables: BTreeMap::new(),
             branch: None,
             statements: VecDeque::new(),
+            recorder: Recorder::new(database),
         }
     }
 

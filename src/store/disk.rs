@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// Something that firndb is about to do to a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +92,23 @@ impl Disk {
     pub fn list(&self, key: &str) -> Result<Vec<String>> {
         self.perform(FileOperation::List, key, |path| {
             fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+        })
+    }
+
+    /// For a directory that is made only when it is first needed.
+    pub fn list_if_present(&self, key: &str) -> Result<Vec<String>> {
+        self.list(key).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(Vec::new()) } else { Err(error) })
+    }
+
+    /// Opens a file that a crash may lose, making its directory if need be.
+    pub fn create_unsynced(&self, key: &str, options: &fs::OpenOptions) -> Result<File> {
+        self.perform(FileOperation::Write, key, |path| match (options.open(path), path.parent()) {
+            (Err(cause), Some(directory)) if cause.kind() == io::ErrorKind::NotFound => {
+                // Another process may be making it too.
+                _ = fs::create_dir(directory);
+                options.open(path)
+            }
+            (opened, _) => opened,
         })
     }
 

@@ -5,7 +5,9 @@
 mod blob;
 mod clock;
 mod disk;
+mod journal;
 mod lease;
+mod result_files;
 mod sealed;
 mod workers;
 
@@ -14,6 +16,8 @@ pub use clock::Clock;
 pub(crate) use clock::{MICROS_PER_DAY, SystemClock, days_before, format_time};
 pub(crate) use disk::Disk;
 pub use disk::{FaultInjector, FileOperation};
+pub(crate) use journal::Journal;
 pub(crate) use lease::{Lease, LeaseId};
+pub(crate) use result_files::{NewResult, ResultFiles};
 pub(crate) use sealed::SealedBytes;
 pub(crate) use workers::{Pipeline, Workers};

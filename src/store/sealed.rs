@@ -99,7 +99,7 @@ impl SealedBytes {
 }
 
 #[allow(unsafe_code, reason = "mapping a file cannot be expressed otherwise")]
-fn map(disk: &Disk, key: &str) -> Result<Bytes> {
+pub(super) fn map(disk: &Disk, key: &str) -> Result<Bytes> {
     disk.perform(FileOperation::Read, key, |path| {
         // SAFETY: a file is complete before anything names it, and afterwards is only ever unlinked.
         let mapping = unsafe { memmap2::Mmap::map(&File::open(path)?)? };

@@ -15,6 +15,8 @@ mod processes;
 mod program;
 mod pruning;
 #[cfg(feature = "sql")]
+mod recall;
+#[cfg(feature = "sql")]
 mod scenarios;
 mod search;
 mod streams;

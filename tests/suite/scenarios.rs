@@ -36,6 +36,9 @@ scenarios! {
     columns_and_constraints,
     objects,
     pruning,
+    query_history,
+    result_cache,
+    result_scan,
     retention,
     search_optimization,
     sessions,
@@ -147,6 +150,7 @@ fn holds(condition: &str, stats: &Stats) -> bool {
         "partitions_scanned" => stats.partitions_scanned,
         "partitions_written" => stats.partitions_written,
         "bytes_scanned" => stats.bytes_scanned,
+        "result_cached" => stats.result_cached.into(),
         _ => panic!("unknown figure: {condition}"),
     };
     let bound: u64 = bound.parse().unwrap();

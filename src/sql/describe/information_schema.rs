@@ -7,9 +7,10 @@ use crate::catalog::{Lineage, ObjectKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::context::Context;
 use crate::sql::query::Planner;
+use crate::sql::recall::query_history;
 use crate::types::{ColumnType, Identifier, Name, suggestion};
 
-const VIEWS: [&str; 9] = [
+const VIEWS: [&str; 10] = [
     "AUTOMATIC_CLUSTERING_HISTORY",
     "DATABASES",
     "SCHEMATA",
@@ -19,6 +20,7 @@ const VIEWS: [&str; 9] = [
     "SEQUENCES",
     "TABLE_CONSTRAINTS",
     "TABLE_STORAGE_METRICS",
+    "QUERY_HISTORY",
 ];
 
 /// `None` if the name is not in INFORMATION_SCHEMA.
@@ -67,6 +69,7 @@ pub(crate) fn information_schema(context: &Context<'_>, planner: &Planner<'_>, n
         "TABLE_CONSTRAINTS" => constraints(&list(ObjectKind::Table)?)?,
         "AUTOMATIC_CLUSTERING_HISTORY" => clustering_history(context, &list(ObjectKind::Table)?)?,
         "TABLE_STORAGE_METRICS" => storage_metrics(context, &database)?,
+        "QUERY_HISTORY" => query_history(context)?,
         other => {
             let message = format!(
                 "view {other} does not exist in INFORMATION_SCHEMA, which has {}{}",

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
+use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
@@ -32,11 +33,18 @@ impl Report {
         self.into_batch().map(Output::Ready)
     }
 
-    pub fn into_plan(self, name: &Name) -> Result<LogicalPlan> {
+    pub fn into_table(self) -> Result<Arc<dyn TableProvider>> {
         let batch = self.into_batch()?;
-        let table = MemTable::try_new(batch.schema(), vec![vec![batch]])?;
-        Ok(LogicalPlanBuilder::scan(TableReference::bare(name.to_string()), provider_as_source(Arc::new(table)), None)?
-            .build()?)
+        Ok(Arc::new(MemTable::try_new(batch.schema(), vec![vec![batch]])?))
+    }
+
+    pub fn into_plan(self, name: &Name) -> Result<LogicalPlan> {
+        Ok(LogicalPlanBuilder::scan(
+            TableReference::bare(name.to_string()),
+            provider_as_source(self.into_table()?),
+            None,
+        )?
+        .build()?)
     }
 }
 

@@ -15,6 +15,7 @@ pub(super) mod tests;
 
 use std::sync::Arc;
 
+use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
 use datafusion::sql::sqlparser::ast;
@@ -44,4 +45,17 @@ pub(crate) trait Environment {
 
     /// `name.NEXTVAL`: a volatile function of no arguments.
     fn sequence(&self, name: &Name) -> Result<Arc<ScalarUDF>>;
+
+    /// A table function that reads the session, if there is one of this name.
+    fn table_function(
+        &self,
+        _name: &str,
+        _positional: &[ScalarValue],
+        _named: &[(String, ScalarValue)],
+    ) -> Option<Result<Arc<dyn TableProvider>>> {
+        None
+    }
+
+    /// The statement uses something that may differ next time although no table changes: chance, the time, a file.
+    fn note_unrepeatable(&self) {}
 }

@@ -9,8 +9,8 @@ use datafusion::logical_expr::expr::{AggregateFunction, ScalarFunction, WindowFu
 use datafusion::logical_expr::function::WindowUDFFieldArgs;
 use datafusion::logical_expr::type_coercion::functions::{UDFCoercionExt, fields_with_udf};
 use datafusion::logical_expr::{
-    AggregateUDF, Expr, Operator, ReturnFieldArgs, ScalarUDF, SortExpr, WindowFrame, WindowFunctionDefinition,
-    WindowUDF, when,
+    AggregateUDF, Expr, Operator, ReturnFieldArgs, ScalarUDF, SortExpr, Volatility, WindowFrame,
+    WindowFunctionDefinition, WindowUDF, when,
 };
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause};
 
@@ -199,6 +199,9 @@ impl Binder<'_> {
     }
 
     pub(super) fn apply_scalar(&self, function: Arc<ScalarUDF>, arguments: Vec<Typed>) -> Result<Typed> {
+        if function.signature().volatility != Volatility::Immutable {
+            self.planner.environment.note_unrepeatable();
+        }
         let (arguments, arg_fields) = self.coerce_arguments(function.as_ref(), arguments)?;
         let literals: Vec<_> = arguments.iter().map(Expr::as_literal).collect();
         let result = function

@@ -140,9 +140,17 @@ impl Binder<'_> {
         if name == "GENERATOR" {
             return self.generator(&positional, &named, alias);
         }
-        let provider =
-            files::table_function(&name, &positional, &named, &self.planner.monitor).ok_or_else(|| {
-                let nearest = suggestion(&name, ["GENERATOR", "READ_PARQUET", "READ_CSV"]);
+        self.planner.environment.note_unrepeatable();
+        let provider = self
+            .planner
+            .environment
+            .table_function(&name, &positional, &named)
+            .or_else(|| files::table_function(&name, &positional, &named, &self.planner.monitor))
+            .ok_or_else(|| {
+                let nearest = suggestion(
+                    &name,
+                    ["GENERATOR", "READ_PARQUET", "READ_CSV", "RESULT_SCAN", "INFORMATION_SCHEMA.QUERY_HISTORY"],
+                );
                 Error::invalid(format!("unknown table function {name}{nearest}"))
             })??;
         let file = scan(name, provider)?;
