@@ -55,7 +55,7 @@ pub use catalog::ObjectKind;
 pub use error::{Error, ErrorKind, Result};
 pub use monitor::{Monitor, ScanStats, Stats};
 pub use prune::{ColumnRef, Predicate, col};
-pub use service::{ClusteringInfo, ReclusterReport, StorageMetrics, VacuumReport};
+pub use service::{ClusteringInfo, ReclusterReport, Service, ServiceOptions, StorageMetrics, VacuumReport};
 #[cfg(feature = "sql")]
 pub use sql::{QueryResult, ScriptStatement, Session, StatementSplitter};
 pub use store::{Clock, FaultInjector, FileOperation};

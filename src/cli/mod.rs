@@ -6,6 +6,7 @@ mod output;
 mod progress;
 mod prompt;
 mod script;
+mod serve;
 mod shell;
 mod table;
 
@@ -53,6 +54,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Recluster, compact and vacuum in the background until stopped, logging to standard error
+    Serve,
     /// Bring a table back from fail-safe, under a new name
     ///
     /// That is the table of this name that was dropped last or, if none was, the last rows of the live table that
@@ -126,6 +129,7 @@ fn run_command(arguments: &Arguments, command: &Command) -> Result<(), Failure> 
         return Err(Error::invalid("-c and -f cannot be combined with a command; run them separately").into());
     }
     match command {
+        Command::Serve => Ok(serve::serve(&arguments.database)?),
         Command::Recover { table, version, new_name } => {
             // Opening would create a mistyped directory, only to find nothing in it.
             std::fs::metadata(&arguments.database).map_err(|cause| Error::io("open", &arguments.database, &cause))?;

@@ -77,8 +77,12 @@ impl Monitor {
 
     /// Forgets the figures and any request to cancel.
     pub fn reset(&self) {
-        *self.shared.counts.lock() = Counts::default();
+        self.forget_figures();
         self.shared.cancelled.store(false, Ordering::Relaxed);
+    }
+
+    pub(crate) fn forget_figures(&self) {
+        *self.shared.counts.lock() = Counts::default();
     }
 
     pub(crate) fn check_cancelled(&self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Work on the database as a whole, which no statement needs for its answer: reclustering, expiry and recovery.
 
+mod background;
 mod clustering;
 mod expiry;
 mod needed;
@@ -7,6 +8,7 @@ mod recovery;
 mod storage_metrics;
 mod vacuum;
 
+pub use background::{Service, ServiceOptions};
 pub use clustering::{ClusteringInfo, ReclusterReport};
 pub use storage_metrics::StorageMetrics;
 pub use vacuum::VacuumReport;

@@ -53,9 +53,19 @@ impl Database {
         if is_dry_run { rehearse(engine) } else { vacuum(engine) }
     }
 
+    /// For the background service, whose work must run out nobody's lock timeout.
+    pub(super) fn vacuum_as_upkeep(&self, monitor: &Monitor) -> Result<VacuumReport> {
+        let _alone = self.lock_vacuum(monitor, true)?;
+        vacuum(self.engine())
+    }
+
     /// One vacuum at a time, since each reads history that another might delete.
     pub(super) fn exclude_vacuums(&self, monitor: &Monitor) -> Result<HeldLock<'_>> {
-        let patience = Patience { timeout: self.lock_timeout(), monitor, for_upkeep: false };
+        self.lock_vacuum(monitor, false)
+    }
+
+    fn lock_vacuum(&self, monitor: &Monitor, for_upkeep: bool) -> Result<HeldLock<'_>> {
+        let patience = Patience { timeout: self.lock_timeout(), monitor, for_upkeep };
         self.engine().catalog.hold_lock(ObjectId::ROOT, "the vacuum", &patience)
     }
 }

@@ -141,3 +141,20 @@ fn recover_brings_back_a_table_that_undrop_no_longer_reaches() {
     assert_eq!(run(&folder, &["--format", "csv", "-c", "SELECT n FROM t_recovered"]).1, "N\n7\n");
     assert_eq!(run(&folder, &["recover", "never"]).0, 1);
 }
+
+#[test]
+fn serve_reclusters_logs_it_and_stops_cleanly_on_a_signal() {
+    let folder = TempDir::new().unwrap();
+    let load = "CREATE TABLE t CLUSTER BY (n) MAX_PARTITION_ROWS = 10 AS \
+                SELECT MOD(SEQ4(), 10) AS n FROM TABLE(GENERATOR(ROWCOUNT => 100))";
+    assert_eq!(run(&folder, &["-c", load]).0, 0);
+    let mut server = start(&folder, &["serve"]);
+    let mut log = BufReader::new(server.stderr.take().unwrap()).lines().map(Result::unwrap);
+
+    let line = log.find(|line| !line.contains("serving")).unwrap();
+    Command::new("sh").args(["-c", &format!("kill -TERM {}", server.id())]).status().unwrap();
+
+    assert_eq!(server.wait().unwrap().code(), Some(0));
+    assert!(line.contains("reclustered MAIN.PUBLIC.T") && line.contains("rows_rewritten=100"), "{line}");
+    assert!(log.last().unwrap().ends_with("stopped"));
+}

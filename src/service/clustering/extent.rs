@@ -20,7 +20,7 @@ pub(super) struct Extent {
 
 /// Extents that were read from rows, by partition and order, for a caller that will ask again.
 #[derive(Default)]
-pub(crate) struct KnownExtents(HashMap<(PartitionId, u32), Extent>);
+pub(super) struct KnownExtents(HashMap<(PartitionId, u32), Extent>);
 
 /// Without `checks_order`, `is_unsorted` may be false for a partition that was not read.
 pub(super) fn extents(

@@ -1,6 +1,7 @@
 //! Reclustering and compaction: choosing partitions, sorting their rows, and measuring the result.
 
 mod api;
+mod automatic;
 mod depth;
 mod extent;
 mod hilbert;
@@ -12,16 +13,17 @@ mod sort;
 use std::sync::Arc;
 
 pub use api::ReclusterReport;
+pub(super) use automatic::AutomaticClustering;
 pub use depth::ClusteringInfo;
-pub(super) use extent::KnownExtents;
+use extent::KnownExtents;
 use order::Order;
-pub(super) use policy::Effort;
+use policy::Effort;
 use policy::Piece;
 
 use crate::Monitor;
 use crate::error::Result;
 use crate::partition::{Partition, Placement};
-use crate::table::{Database, Rewrite, Source};
+use crate::table::{Database, Rewrite, Source, keep_up_after_commit};
 use crate::types::{MAX_PARTITION_ROWS, RowAddress};
 use crate::version::{Live, ObjectId, Reclustering};
 
@@ -31,14 +33,14 @@ const SMALL_BYTES: u64 = 4 << 20;
 const PURGE_AT_ONE_IN: u64 = 4;
 
 /// What one commit did.
-pub(super) struct Round {
-    pub report: ReclusterReport,
+struct Round {
+    report: ReclusterReport,
     /// Another writer took away some of the chosen partitions first, so there may be more to do.
-    pub was_overtaken: bool,
+    was_overtaken: bool,
 }
 
 /// Rewrites what the policy chooses, in one commit. `None` if it chooses nothing.
-pub(super) fn run_round(
+fn run_round(
     database: &Database,
     log: ObjectId,
     effort: Effort,
@@ -91,7 +93,7 @@ pub(super) fn run_round(
     let reclustering = Reclustering { started_micros, new_grid: order.and_then(|order| order.new_grid.clone()) };
     let edit = rewrite.commit(database.lock_timeout(), Some(reclustering))?;
     // A table that only the service writes to needs checkpoints too.
-    crate::table::keep_up_after_commit(database, log);
+    keep_up_after_commit(database, log);
     Ok(Some(Round { report: ReclusterReport::of(&edit), was_overtaken: edit.removed.len() < chosen }))
 }
 

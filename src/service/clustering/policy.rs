@@ -32,7 +32,7 @@ impl Piece {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Effort {
+pub(super) enum Effort {
     /// Whatever puts the whole table in order, however much that is.
     Complete,
     /// What is worth its cost, up to about `budget_bytes`. A quiet table is worth more, as nothing will soon undo it.

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use firndb::arrow::array::AsArray;
 use firndb::{
-    At, ChangeKind, Changes, Clock, Database, ObjectKind, Options, Outcome, Predicate, Publish, Result, Snapshot,
-    StreamSpec, Table, TableSpec, Transaction, Version,
+    At, ChangeKind, Changes, Clock, ClusterKey, Database, ErrorKind, ObjectKind, Options, Outcome, Predicate, Publish,
+    Result, Snapshot, StreamSpec, Table, TableSpec, Transaction, Version,
 };
 
 use super::history::*;
@@ -177,6 +177,7 @@ impl Driver {
             Op::Begin(session) => self.sessions[session] = Some(self.databases[session].begin()?),
             Op::Commit(session) => _ = self.sessions[session].take().unwrap().commit()?,
             Op::Rollback(session) => self.sessions[session].take().unwrap().rollback(),
+            Op::Recluster(target) => recluster(&self.table(target)?, step.number)?,
             Op::Vacuum => self.databases[step.number % SESSIONS].vacuum().and_then(|_| self.forget_caches())?,
             Op::Reopen => self.reopen()?,
             Op::Release | Op::MoveClock { .. } => {}
@@ -293,4 +294,17 @@ impl Reading {
         }
         Ok(Answer::Rows { columns, lines })
     }
+}
+
+fn recluster(table: &Table, choice: usize) -> Result<()> {
+    let snapshot = table.snapshot()?;
+    let names = snapshot.columns().iter().map(|column| column.name());
+    let names = names.skip(choice % snapshot.columns().len()).take(3);
+    table.cluster_by(&if choice.is_multiple_of(3) { ClusterKey::hilbert(names) } else { ClusterKey::linear(names) })?;
+    match table.recluster() {
+        // A transaction may hold a branch's lock, which matters only if there is something to rewrite.
+        Err(error) if error.kind() == ErrorKind::Locked => {}
+        outcome => assert_eq!(outcome.and_then(|_| table.recluster())?.partitions_written, 0),
+    }
+    table.drop_clustering_key()
 }

@@ -37,6 +37,7 @@ const OTHER_THEMES: &[Theme] = &[
         (2, |g| Op::Undrop(g.pick(TABLES))),
     ],
     &[(7, |g| g.alter())],
+    &[(6, |g| Op::Recluster(g.target()))],
     &[
         (4, |g| g.fork(BRANCHES, false)),
         (5, |g| Op::Publish { session: g.session(), table: g.table(), branch: g.pick(BRANCHES), rebase: !g.one_in(4) }),

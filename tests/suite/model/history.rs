@@ -79,6 +79,8 @@ pub enum Op {
     MoveClock {
         hours: i64,
     },
+    /// Gives the table a key for as long as it takes to recluster it, or one of its branches.
+    Recluster(Target),
     Vacuum,
     Reopen,
 }

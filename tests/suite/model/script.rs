@@ -69,6 +69,7 @@ impl Display for Op {
             Self::Hold(query) => write!(f, "hold {query}"),
             Self::Release => f.write_str("release what is held"),
             Self::MoveClock { hours } => write!(f, "move the clock {hours:+} hours"),
+            Self::Recluster(target) => write!(f, "recluster {target}"),
             Self::Vacuum => f.write_str("vacuum"),
             Self::Reopen => f.write_str("reopen"),
         }

@@ -161,6 +161,7 @@ impl Reference {
                 self.commit(transaction)?;
             }
             Op::Rollback(session) => skip_unless(self.sessions[session].take().is_some())?,
+            Op::Recluster(target) => self.recluster(target)?,
             Op::Reopen => self.sessions = Default::default(),
             Op::Release | Op::MoveClock { .. } | Op::Vacuum => {}
         }

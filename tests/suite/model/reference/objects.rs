@@ -60,6 +60,11 @@ impl Reference {
         Ok(())
     }
 
+    pub(super) fn recluster(&self, target: Target) -> Verdict<()> {
+        self.find(target.table, target.branch.map(|branch| (branch, false)))?;
+        self.require_unlocked(Lock::Log(self.find(target.table, None)?))
+    }
+
     pub(super) fn alter(&mut self, name: Name, change: &Alter) -> Verdict<()> {
         let log = self.find(name, None)?;
         self.require_unlocked(Lock::Log(log))?;
