@@ -1,11 +1,13 @@
 //! The workloads that need no data of one's own.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, TimestampMicrosecondArray};
 use chrono::{Days, NaiveDate, NaiveTime};
 use fastrand::Rng;
+use tpchgen::distribution::Distributions;
 use tpchgen::generators::LineItemGenerator;
+use tpchgen::text::TextPool;
 use tpchgen_arrow::LineItemArrow;
 
 use crate::error::Result;
@@ -21,6 +23,9 @@ const LATEST_DAYS: f64 = 90.0;
 const TPCH_ROWS_AT_SCALE_ONE: f64 = 6e6;
 /// Any smaller, and TPC-H has too few suppliers to generate from.
 const LEAST_TPCH_SCALE: f64 = 0.001;
+
+/// The text from which comments are cut. The standard 300 MiB of it would take longer to make than a small run.
+static TPCH_TEXT: LazyLock<TextPool> = LazyLock::new(|| TextPool::new(1 << 20, Distributions::static_default()));
 
 /// A generated workload. All but TPC-H are a year of `EVENTS (ID, TS, CUSTOMER, AMOUNT)`, of 1,000 customers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +57,9 @@ impl Builtin {
         }
         // The number of lines in an order is random, so generate a few more than are needed.
         let scale = (rows as f64 * 1.05 / TPCH_ROWS_AT_SCALE_ONE).max(LEAST_TPCH_SCALE);
-        Box::new(LineItemArrow::new(LineItemGenerator::new(scale, 1, 1)).scan(rows as usize, |wanted, batch| {
+        let distributions = Distributions::static_default();
+        let lines = LineItemGenerator::new_with_distributions_and_text_pool(scale, 1, 1, distributions, &TPCH_TEXT);
+        Box::new(LineItemArrow::new(lines).scan(rows as usize, |wanted, batch| {
             let taken = batch.num_rows().min(*wanted);
             *wanted -= taken;
             (taken > 0).then(|| in_upper_case(&batch.slice(0, taken)))
