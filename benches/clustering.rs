@@ -3,7 +3,6 @@
 //! Most of these figures are counts, so each case runs once and prints them. Debug builds use small tables.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use firndb::arrow::array::{ArrayRef, Int64Array, RecordBatch};
@@ -14,10 +13,15 @@ use tpchgen_arrow::LineItemArrow;
 
 const IS_SMALL: bool = cfg!(debug_assertions);
 const KEYS: i64 = 1 << 40;
+const MEMORY_LIMIT: u64 = if IS_SMALL { 2 << 20 } else { 256 << 20 };
+/// Names the database in the environment of the process whose memory is measured.
+const CHILD: &str = "FIRNDB_BENCH_RECLUSTER";
 
 fn main() -> Result<()> {
+    if let Some(directory) = std::env::var_os(CHILD) {
+        return recluster_within_limit(&directory);
+    }
     let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    // Memory comes first, before the other cases have grown the heap.
     let cases = [("memory", memory as fn() -> _), ("scans", scans), ("batches", batches), ("speed", speed)];
     cases.into_iter().filter(|(name, _)| name.contains(&wanted)).try_for_each(|(_, case)| case())
 }
@@ -112,30 +116,26 @@ fn anonymous_megabytes() -> Option<u64> {
     Some(status.split_once("RssAnon:")?.1.split_whitespace().next()?.parse::<u64>().ok()? >> 10)
 }
 
+/// The generator holds 300 MB of text, so another process does the reclustering.
 fn memory() -> Result<()> {
-    let (scale, limit) = if IS_SMALL { (0.02, 2 << 20) } else { (2.7, 256 << 20) };
-    let options = Options::default().memory_limit(limit);
-    let (directory, _, bytes) = line_items(scale, &options)?;
-    let (table, is_done) = (Database::open_with(directory.path(), &options)?.table("t")?, AtomicBool::new(false));
-    let started = Instant::now();
-    let (report, peak) = std::thread::scope(|scope| {
-        let samples = std::iter::repeat_with(|| {
-            std::thread::sleep(Duration::from_millis(5));
-            anonymous_megabytes()
-        });
-        let samples = samples.take_while(|_| !is_done.load(Ordering::Relaxed));
-        let peak = scope.spawn(move || samples.flatten().max());
-        let report = table.recluster();
-        is_done.store(true, Ordering::Relaxed);
-        (report, peak.join().unwrap())
-    });
-    assert_eq!(report?.rows_rewritten, table.snapshot()?.row_count());
+    let (directory, _, bytes) = line_items(if IS_SMALL { 0.02 } else { 2.7 }, &Options::default())?;
+    println!("memory: {} MiB of rows, under a limit of {} MiB", bytes >> 20, MEMORY_LIMIT >> 20);
+    let child = std::process::Command::new(std::env::current_exe().unwrap()).env(CHILD, directory.path()).status();
+    assert!(child.unwrap().success());
+    Ok(())
+}
+
+fn recluster_within_limit(directory: &std::ffi::OsStr) -> Result<()> {
+    let table = Database::open_with(directory, &Options::default().memory_limit(MEMORY_LIMIT))?.table("t")?;
+    let (started, mut peak) = (Instant::now(), None);
+    let reclustering = std::thread::spawn(move || (table.recluster(), table.snapshot()));
+    while !reclustering.is_finished() {
+        peak = peak.max(anonymous_megabytes());
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let (report, snapshot) = reclustering.join().unwrap();
+    assert_eq!(report?.rows_rewritten, snapshot?.row_count());
     let peak = peak.map_or("unknown".to_owned(), |peak| format!("{peak} MiB"));
-    println!(
-        "memory: {} MiB under a limit of {} MiB in {:.2?}; peak {peak}",
-        bytes >> 20,
-        limit >> 20,
-        started.elapsed()
-    );
+    println!("memory: reclustered in {:.2?}, with a peak of {peak}", started.elapsed());
     Ok(())
 }

@@ -198,7 +198,8 @@ impl Environment for Context<'_> {
         positional: &[ScalarValue],
         named: &[(String, ScalarValue)],
     ) -> Option<Result<Arc<dyn TableProvider>>> {
-        recall::table_function(self, name, positional, named)
+        let history = describe::clustering_history_function(self, name, positional, named);
+        history.map(|report| report?.into_table()).or_else(|| recall::table_function(self, name, positional, named))
     }
 
     fn note_unrepeatable(&self) {

@@ -1,6 +1,7 @@
 //! The views of each database's INFORMATION_SCHEMA.
 
 use super::Report;
+use super::clustering_history::clustering_history;
 use super::facts::{ColumnFacts, columns_of, with_next_values, with_states};
 use super::report::Columns;
 use crate::catalog::{Lineage, ObjectKind};
@@ -67,7 +68,7 @@ pub(crate) fn information_schema(context: &Context<'_>, planner: &Planner<'_>, n
             dated(counting, |(sequence, ..)| sequence)
         }
         "TABLE_CONSTRAINTS" => constraints(&list(ObjectKind::Table)?)?,
-        "AUTOMATIC_CLUSTERING_HISTORY" => clustering_history(context, &list(ObjectKind::Table)?)?,
+        "AUTOMATIC_CLUSTERING_HISTORY" => clustering_history(context, &list(ObjectKind::Table)?, i64::MIN, i64::MAX)?,
         "TABLE_STORAGE_METRICS" => storage_metrics(context, &database)?,
         "QUERY_HISTORY" => query_history(context)?,
         other => {
@@ -81,9 +82,9 @@ pub(crate) fn information_schema(context: &Context<'_>, planner: &Planner<'_>, n
     }))
 }
 
-const TABLE_NAMES: [&str; 3] = ["TABLE_CATALOG", "TABLE_SCHEMA", "TABLE_NAME"];
+pub(super) const TABLE_NAMES: [&str; 3] = ["TABLE_CATALOG", "TABLE_SCHEMA", "TABLE_NAME"];
 
-fn placed<'a, T>(
+pub(super) fn placed<'a, T>(
     items: &'a [T],
     [catalog, schema, name]: [&'static str; 3],
     of: impl Fn(&'a T) -> &'a Lineage,
@@ -190,23 +191,6 @@ fn constraints(tables: &[Lineage]) -> Result<Report> {
         .yes_or_no("ENFORCED", |(.., condition)| condition.is_some())
         .yes_or_no("RELY", |(.., rely, _)| *rely)
         .maybe_text("CHECK_CLAUSE", |(.., condition)| *condition)
-        .finish())
-}
-
-fn clustering_history(context: &Context<'_>, tables: &[Lineage]) -> Result<Report> {
-    let mut all = Vec::new();
-    for table in tables {
-        all.extend(
-            context.statement.reclustering_history(table)?.into_iter().map(|(times, done)| (table, times, done)),
-        );
-    }
-    Ok(placed(&all, TABLE_NAMES, |(table, ..)| table)
-        .time("START_TIME", |(_, [start, _], _)| *start)
-        .time("END_TIME", |(_, [_, end], _)| *end)
-        .number("NUM_ROWS_RECLUSTERED", |(.., done)| done.rows_rewritten)
-        .number("NUM_BYTES_RECLUSTERED", |(.., done)| done.bytes_rewritten)
-        .number("PARTITIONS_REPLACED", |(.., done)| done.partitions_replaced)
-        .number("PARTITIONS_WRITTEN", |(.., done)| done.partitions_written)
         .finish())
 }
 

@@ -1,5 +1,6 @@
 //! The catalog as rows: SHOW, DESCRIBE and INFORMATION_SCHEMA.
 
+mod clustering_history;
 mod facts;
 mod information_schema;
 mod objects;
@@ -7,6 +8,7 @@ mod report;
 mod search;
 mod show;
 
+pub(super) use clustering_history::clustering_history_function;
 pub(super) use information_schema::information_schema;
 pub(super) use report::Report;
 pub(super) use search::search_optimization;

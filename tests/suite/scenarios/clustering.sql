@@ -34,6 +34,12 @@ SELECT * FROM s;
 SELECT table_name, num_rows_reclustered, num_bytes_reclustered > 0, partitions_replaced, start_time <= end_time
   FROM information_schema.automatic_clustering_history;
 --> T|2000|true|20|true
+SELECT num_rows_reclustered FROM TABLE(information_schema.automatic_clustering_history(TABLE_NAME => 't', DATE_RANGE_START => '2020-01-01'));
+--> 2000
+SELECT * FROM TABLE(main.information_schema.automatic_clustering_history(DATE_RANGE_END => '2020-01-01'));
+--> (no rows)
+SELECT * FROM TABLE(information_schema.automatic_clustering_history(TABLE_NAMES => 't'));
+--! cannot take TABLE_NAMES
 
 -- A clone has the key, suspended; LIKE has it as it is; AS SELECT does not.
 CREATE TABLE cloned CLONE t;
