@@ -95,3 +95,14 @@ SELECT SUM(n) FROM copy WHERE n IN (40001, 40003);
 --> 80004
 --? partitions_total == 4
 --? partitions_scanned == 1
+
+--@ fresh
+-- A filter stays with its own table when another has columns of the same names.
+CREATE TABLE t AS SELECT * FROM VALUES (0, 0), (1, 2) AS v (a, b);
+CREATE TABLE u AS SELECT 7 AS a, 8 AS b;
+SELECT * FROM t RIGHT JOIN u ON t.a = u.a WHERE t.a NOT IN (SELECT b FROM t);
+--> (no rows)
+SELECT * FROM t RIGHT JOIN u ON t.a = u.a AND t.b = u.b WHERE t.a IS DISTINCT FROM t.b;
+--> (no rows)
+SELECT u.a, t.a FROM t x JOIN t ON x.a = t.a FULL JOIN u ON x.b < u.b ORDER BY t.a DESC LIMIT 1;
+--> 7|1

@@ -4,13 +4,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
-use datafusion::common::{ScalarValue, TableReference};
+use datafusion::common::{Column, ScalarValue, TableReference};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SubqueryAlias};
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, TableFactor};
 
 use super::scope::{SourceColumn, Table};
-use super::{Binder, Relation, columns_of, refuse_any, unsupported};
+use super::{Binder, Relation, columns_of, project, refuse_any, unsupported};
 use crate::error::{Error, Result};
 use crate::sql::query::generator;
 use crate::sql::{files, syntax};
@@ -179,6 +179,17 @@ impl Binder<'_> {
         Ok(source)
     }
 
+    /// Physical plans have no qualifiers, and DataFusion moves a filter down to the first column that has its name.
+    fn with_distinct_names(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let ledger = &self.planner.ledger;
+        let distinct = |column: Column| match ledger.is_first_column_named(&column.name) {
+            true => Expr::Column(column),
+            false => Expr::Column(column.clone()).alias(ledger.unique_name(&column.name)),
+        };
+        let columns: Vec<Expr> = plan.schema().columns().into_iter().map(distinct).collect();
+        if columns.iter().all(|column| matches!(column, Expr::Column(_))) { Ok(plan) } else { project(columns, plan) }
+    }
+
     /// Makes a relation's columns visible under its alias or name, and distinct from those of any other use of it.
     fn source(&self, mut relation: Relation, name: Option<Name>, alias: Option<ast::TableAlias>) -> Result<Source> {
         let mut table = name.map(|name| Table::Named(Rc::new(name)));
@@ -187,8 +198,8 @@ impl Binder<'_> {
             table = Some(Table::Aliased(Rc::new(Name(vec![syntax::identifier(&alias.name)]))));
         }
         let qualifier = self.planner.ledger.unique_name(table.as_ref().map_or("", Table::own_name));
-        let plan =
-            LogicalPlan::SubqueryAlias(SubqueryAlias::try_new(relation.plan.into(), TableReference::bare(qualifier))?);
+        let plan = self.with_distinct_names(relation.plan)?;
+        let plan = LogicalPlan::SubqueryAlias(SubqueryAlias::try_new(plan.into(), TableReference::bare(qualifier))?);
         let columns = relation.names.into_iter().zip(columns_of(plan.schema()));
         let columns =
             columns.map(|(name, value)| SourceColumn { table: table.clone(), ..SourceColumn::new(name, value) });

@@ -3,7 +3,7 @@
 //! Aliases, CTEs and views are copied to where they are used, so a short statement can describe an enormous plan.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan, ScalarUDF};
@@ -25,6 +25,7 @@ const PLAN_NODE_COST: usize = 10;
 #[derive(Default)]
 pub(crate) struct Ledger {
     names: Cell<usize>,
+    source_columns: RefCell<HashSet<String>>,
     depth: Cell<usize>,
     subquery_depth: Cell<usize>,
     cost: Cell<usize>,
@@ -53,6 +54,11 @@ impl Drop for Level<'_> {
 }
 
 impl Ledger {
+    /// Whether no other table in the statement has had a column of this name.
+    pub(super) fn is_first_column_named(&self, name: &str) -> bool {
+        self.source_columns.borrow_mut().insert(name.to_owned())
+    }
+
     /// `hint` is for people who read plans.
     pub(super) fn unique_name(&self, hint: &str) -> String {
         self.names.update(|count| count + 1);
