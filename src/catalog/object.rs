@@ -174,6 +174,8 @@ pub(crate) struct Reference {
     pub builds_on: Version,
     pub expires_at: Option<i64>,
     pub published: Option<Publication>,
+    /// For a tag, the columns that the table had, which a clone of it takes.
+    pub columns: Option<Vec<Column>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -133,9 +133,12 @@ fn run_command(arguments: &Arguments, command: &Command) -> Result<(), Failure> 
         Command::Recover { table, version, new_name } => {
             // Opening would create a mistyped directory, only to find nothing in it.
             std::fs::metadata(&arguments.database).map_err(|cause| Error::io("open", &arguments.database, &cause))?;
-            let name =
-                Database::open(&arguments.database)?.recover(table, version.map(Into::into), new_name.as_deref())?;
-            writeln!(io::stdout(), "Recovered as {name}").map_err(Failure::Output)
+            let database = Database::open(&arguments.database)?;
+            let name = database.recover(table, version.map(Into::into), new_name.as_deref())?;
+            let recovered = database.table(&name)?;
+            let (rows, origin) = (recovered.snapshot()?.row_count(), recovered.versions()?.into_iter().next());
+            let operation = origin.map(|origin| origin.operation).unwrap_or_default();
+            writeln!(io::stdout(), "Recovered as {name}, with {rows} row(s) ({operation})").map_err(Failure::Output)
         }
     }
 }

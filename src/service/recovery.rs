@@ -21,8 +21,10 @@ impl Database {
             let definition = Definition::Table(source.table_definition()?.clone());
             let recovered = statement.create(&NewObject::named(new_name), ObjectKind::Table, |_| Ok(definition))?;
             statement.copy_next_values(source.object.id, recovered.object.id);
+            let last_change = statement.committed_state(source.object.id, version)?.last_change.stamp.version;
+            let operation = format!("RECOVER VERSION {last_change}");
             let pin = statement.engine().catalog.pin(version)?.into();
-            statement.fork(recovered.object.id, Point { of: source, version, is_present: false, pin }, "RECOVER");
+            statement.fork(recovered.object.id, Point { of: source, version, is_present: false, pin }, &operation);
             Ok(recovered.full_name())
         })
     }

@@ -17,11 +17,13 @@ use crate::catalog::{Definition, Directory, Lineage, ObjectKind, Scope, ViewDefi
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::{At, Rows, Statement};
 use crate::types::{Identifier, Name, suggestion};
+use crate::version::ObjectId;
 
 const MAX_VIEW_DEPTH: usize = 32;
 
 /// A view being expanded. Its names are read where it is defined, and its tables at the point asked of it.
 struct Frame {
+    place: (ObjectId, String),
     scope: Scope,
     at: At,
 }
@@ -81,7 +83,7 @@ impl<'a> Context<'a> {
         let table = self.statement.resolve(name, ObjectKind::Table)?;
         let target = self.on_branch(table)?;
         match &self.settings.branch {
-            Some(branch) if target.object.reference().is_none() => Err(Error::new(
+            Some(branch) if target.object.reference().is_none() && target.object.owner().is_none() => Err(Error::new(
                 ErrorKind::NotFound,
                 format!(
                     "{target} has no branch {0}, which the session is on; run ALTER TABLE {name} CREATE BRANCH {0}, or USE BRANCH main",
@@ -100,13 +102,18 @@ impl<'a> Context<'a> {
         at: At,
     ) -> Result<LogicalPlan> {
         let depth = self.views.borrow().len();
+        // By name, so that a view which is about to replace another is caught too.
+        let place = (view.object.parent, view.object.name.clone());
+        if self.views.borrow().iter().any(|outer| outer.place == place) {
+            return Err(Error::invalid(format!("{view} refers to itself; define it over other tables or views")));
+        }
         if depth == MAX_VIEW_DEPTH {
             return Err(Error::new(
                 ErrorKind::LimitExceeded,
-                format!("views are nested {MAX_VIEW_DEPTH} deep, or {view} refers to itself; redefine it"),
+                format!("{view} lies under {MAX_VIEW_DEPTH} other views, which is the limit; merge some of them"),
             ));
         }
-        self.views.borrow_mut().push(Frame { scope: view.scope(self.statement.scope.owner), at });
+        self.views.borrow_mut().push(Frame { place, scope: view.scope(self.statement.scope.owner), at });
         let plan = command::parse_query(&definition.query)
             .and_then(|query| name_columns(planner.query(*query)?, &definition.column_names));
         self.views.borrow_mut().pop();

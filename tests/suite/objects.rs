@@ -143,7 +143,7 @@ fn old_rows_that_break_a_newer_constraint_cannot_come_back() -> Result<()> {
         fails(t.restore(at.clone()), ErrorKind::Invalid, &["NOT NULL"]);
         fails(t.create_branch("b", at, None), ErrorKind::Invalid, &["NOT NULL"]);
     }
-    fails(t.clone_as("clone", At::Tag("old".into())), ErrorKind::Invalid, &["NOT NULL"]);
+    assert!(t.clone_as("of_tag", At::Tag("old".into()))?.snapshot()?.columns()[1].is_nullable());
     assert!(t.clone_as("clone", with_null)?.snapshot()?.columns()[1].is_nullable());
     Ok(())
 }

@@ -137,7 +137,10 @@ fn recover_brings_back_a_table_that_undrop_no_longer_reaches() {
     let script =
         "CREATE TABLE t DATA_RETENTION_TIME_IN_DAYS = 0 AS SELECT 7 AS n; DROP TABLE t; VACUUM; UNDROP TABLE t";
     assert!(run(&folder, &["-c", script]).2.contains("recover"));
-    assert_eq!(run(&folder, &["recover", "t"]), (0, "Recovered as MAIN.PUBLIC.T_RECOVERED\n".into(), String::new()));
+    assert_eq!(
+        run(&folder, &["recover", "t"]),
+        (0, "Recovered as MAIN.PUBLIC.T_RECOVERED, with 1 row(s) (RECOVER VERSION 2)\n".into(), String::new())
+    );
     assert_eq!(run(&folder, &["--format", "csv", "-c", "SELECT n FROM t_recovered"]).1, "N\n7\n");
     assert_eq!(run(&folder, &["recover", "never"]).0, 1);
 }

@@ -104,7 +104,8 @@ impl Cursor<'_> {
                 Body::View { column_names, text: self.with_text(Self::query)?.1 }
             }
             ObjectKind::Stream => {
-                self.expect("ON TABLE")?;
+                self.expect("ON")?;
+                self.expect("TABLE")?;
                 Body::Stream { table: self.name()?, point: self.point()? }
             }
             ObjectKind::Sequence => {

@@ -36,7 +36,10 @@ impl Running<'_, '_> {
             Err(error) => return unless_missing(alter.if_exists, Err(error)),
         };
         match &alter.alteration {
-            Alteration::Swap(other) => self.statement.swap(&name, &self.name(other)?, alter.kind),
+            Alteration::Swap(other) => {
+                self.refuse_on_branch(&object)?;
+                self.statement.swap(&name, &self.name(other)?, alter.kind)
+            }
             Alteration::CreateReference { kind, name, point, retain_days, .. } => {
                 let days = |days| self.plan(|planner| Constant::evaluate(planner, "RETAIN", days)?.whole());
                 let (retain_days, at) = (retain_days.as_deref().map(days).transpose()?, self.at(point.as_ref())?);
@@ -89,11 +92,7 @@ impl Running<'_, '_> {
         change: impl FnOnce(&Context<'_>, &mut table::Alteration) -> Result<()>,
     ) -> Result<()> {
         let (table, settings) = (self.statement.resolve_locked(name, ObjectKind::Table)?, self.settings);
-        if Context::new(self.statement, settings).on_branch(table.clone())?.object.reference().is_some() {
-            return Err(Error::unsupported(format!(
-                "{table} shares its columns with its branches, so they cannot change on one alone; USE BRANCH main first"
-            )));
-        }
+        self.refuse_on_branch(&table)?;
         self.statement
             .alter_table(&table, |statement, alteration, _| change(&Context::new(statement, settings), alteration))
     }

@@ -55,7 +55,7 @@ impl Running<'_, '_> {
             // Locked before anything is read, so that a table rebuilt from itself loses no update.
             self.statement
                 .resolve_locked(&new.name, kind)
-                .map(drop)
+                .and_then(|replaced| self.refuse_on_branch(&replaced))
                 .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
         }
         let created = match &create.body {

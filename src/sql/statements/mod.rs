@@ -82,6 +82,7 @@ pub(super) fn define(statement: &mut Statement<'_>, settings: &Settings, define:
                     "{object} still holds {inner}; drop that first, or leave out RESTRICT"
                 )));
             }
+            running.refuse_on_branch(&object)?;
             running.statement.drop_object(object.clone())?;
             report(&object, "dropped")
         }
@@ -182,6 +183,18 @@ impl Running<'_, '_> {
     fn lock_writable(&mut self, name: &ObjectName) -> Result<Lineage> {
         let (name, settings) = (self.name(name)?, self.settings);
         self.statement.locked(|statement| Context::new(statement, settings).writable(&name))
+    }
+
+    /// Work on a branch must leave main as it is, and a table's name and columns are common to both.
+    fn refuse_on_branch(&self, changed: &Lineage) -> Result<()> {
+        let holds_lasting_rows = changed.object.kind().can_be_undropped() && changed.object.owner().is_none();
+        match self.settings.branch.as_ref().filter(|_| holds_lasting_rows) {
+            Some(branch) => Err(Error::unsupported(format!(
+                "{changed} cannot be dropped, replaced or redefined on the branch {} alone; USE BRANCH main first",
+                branch.text
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn delete_all(&mut self, table: &Lineage, operation: &str) -> Result<u64> {

@@ -6,9 +6,8 @@ use super::NewObject;
 use crate::catalog::{Definition, Lifetime, Lineage, Object, ObjectKind, TableDefinition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::history::{Point, unavailable};
-use crate::table::write::RowRules;
 use crate::table::{At, Statement, version_before};
-use crate::types::ColumnDefault;
+use crate::types::{Column, ColumnDefault};
 use crate::version::{Entry, ObjectId, Summary, Version};
 
 impl Statement<'_> {
@@ -22,18 +21,8 @@ impl Statement<'_> {
             return refusal("as it was in the past; leave out AT or BEFORE");
         }
         let point = if kind == ObjectKind::Table { Some(self.locate(source, at)?) } else { None };
-        if let Some(Definition::Tag(tag)) = point.as_ref().map(|point| &point.of.object.definition)
-            && original.table_definition()?.constrained_at > tag.forked_at
-        {
-            // A tag has today's columns, whose constraints its rows were never held to.
-            let rows = self.snapshot(source, at)?;
-            RowRules::new(self, &rows)?.admit_all(&rows)?;
-        }
         let definition = match &point {
-            Some(point) => {
-                let wanted = if point.is_present { point.version } else { self.version_of(source, at)? };
-                Definition::Table(self.definition_at(&original, point, wanted)?)
-            }
+            Some(point) => Definition::Table(self.definition_at(&original, point, self.asked_version(point, at)?)?),
             None => original.object.definition.clone(),
         };
         let clone = self.create(new, kind, |clone| {
@@ -75,6 +64,26 @@ impl Statement<'_> {
     /// The columns that the table had at the point, with today's properties and such constraints as fit them.
     fn definition_at(&self, table: &Lineage, point: &Point, wanted: Version) -> Result<TableDefinition> {
         let mut today = table.table_definition()?.clone();
+        let columns = self.columns_at(point, wanted)?;
+        let existed = |id| columns.iter().any(|column| column.id == id);
+        today.checks.retain(|check| check.columns.iter().all(|(_, id)| existed(*id)));
+        today.keys.retain(|key| key.columns.iter().copied().all(existed));
+        today.search.targets.retain(|target| existed(target.column));
+        today.columns = columns;
+        today.suspend_clustering_of_clone();
+        Ok(today)
+    }
+
+    /// The version that `at` means, for which `point` may hold a later one with the same rows.
+    pub(super) fn asked_version(&self, point: &Point, at: &At) -> Result<Version> {
+        if point.is_present { Ok(point.version) } else { self.version_of(&point.of, at) }
+    }
+
+    pub(super) fn columns_at(&self, point: &Point, wanted: Version) -> Result<Vec<Column>> {
+        if let Some(columns) = point.of.object.reference().and_then(|reference| reference.columns.clone()) {
+            return Ok(columns);
+        }
+        let table = &point.of.table();
         let then = self.directory(|directory| directory.reader.object(table.object.id, point.version))?;
         // A later version stands in for an expired one that had the same rows, but its columns may be others.
         if then.as_ref().is_some_and(|then| then.altered.version > wanted) {
@@ -84,15 +93,10 @@ impl Statement<'_> {
             );
             return Err(unavailable(table, cause));
         }
-        if let Some(Object { definition: Definition::Table(then), .. }) = then {
-            let existed = |id| then.columns.iter().any(|column| column.id == id);
-            today.checks.retain(|check| check.columns.iter().all(|(_, id)| existed(*id)));
-            today.keys.retain(|key| key.columns.iter().copied().all(existed));
-            today.search.targets.retain(|target| existed(target.column));
-            today.columns = then.columns;
+        match then {
+            Some(Object { definition: Definition::Table(then), .. }) => Ok(then.columns),
+            _ => Ok(table.table_definition()?.columns.clone()),
         }
-        today.suspend_clustering_of_clone();
-        Ok(today)
     }
 
     fn clone_contents(&mut self, source: &Lineage, clone: &Lineage, at: &At, skips_expired: bool) -> Result<()> {

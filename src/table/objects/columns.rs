@@ -110,7 +110,7 @@ impl Alteration {
         let column = self.column_mut(name)?;
         if !wider.validate()?.widens(column.column_type) {
             let cause = format!(
-                "cannot change column {column} from {} to {wider}: a type can only be widened, never narrowed or converted",
+                "cannot change column {column} from {} to {wider}: a type can only be widened, keeping its scale or unit, and never narrowed or converted",
                 column.column_type
             );
             return Err(Error::invalid(format!("{cause}; add a column of the new type and copy the values")));
@@ -287,7 +287,11 @@ impl Statement<'_> {
                         "{rows} has rows, so the default of the new column {column} must be a constant; add the column, then set its default"
                     )));
                 }
-                RowRules::new(self, &snapshot)?.admit_all(&snapshot)?;
+                let checked = RowRules::new(self, &snapshot)?.admit_all(&snapshot);
+                checked.map_err(|error| match error.kind() {
+                    ErrorKind::Invalid => error.within("existing rows break the new constraint, so update them first"),
+                    _ => error,
+                })?;
                 inspected.push(rows.object.id);
             }
         }

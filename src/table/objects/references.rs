@@ -40,7 +40,9 @@ impl Statement<'_> {
         }
         let (base, base_entry, builds_on) = (self.new_object_id()?, self.base_of(&point)?, builds_on(&point));
         let expires_at = retain_days.map(|days| self.now_micros + i64::from(days) * MICROS_PER_DAY);
-        let reference = Reference { forked_at, base, builds_on, expires_at, published: None };
+        let columns =
+            (kind == ObjectKind::Tag).then(|| self.columns_at(&point, self.asked_version(&point, at)?)).transpose()?;
+        let reference = Reference { forked_at, base, builds_on, expires_at, published: None, columns };
         let definition =
             if kind == ObjectKind::Tag { Definition::Tag(reference) } else { Definition::Branch(reference) };
         let object = Object::new(self.new_object_id()?, table.object.id, &name.text, definition);

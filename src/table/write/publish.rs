@@ -28,9 +28,13 @@ impl Statement<'_> {
         };
         let (ours, theirs) = (self.snapshot(table, &At::Now)?, self.snapshot(&branch, &At::Now)?);
         let branch_version = theirs.state.last_change.stamp.version;
-        if let Some(audited) =
-            options.audited_version.filter(|audited| branch_version > *audited || *audited > self.version())
-        {
+        if let Some(unknown) = options.audited_version.filter(|audited| *audited > self.version()) {
+            return Err(refusal(
+                &branch,
+                format_args!("there is no version {unknown} yet; give the one that was audited"),
+            ));
+        }
+        if let Some(audited) = options.audited_version.filter(|audited| branch_version > *audited) {
             return Err(refusal(
                 &branch,
                 format_args!(

@@ -46,9 +46,18 @@ INSERT INTO plain VALUES (2);
 --! PLAIN has no branch ETL
 ALTER TABLE a ADD COLUMN x INT;
 --! USE BRANCH main
+CREATE OR REPLACE TABLE a AS SELECT * FROM a;
+--! USE BRANCH main
+DROP TABLE plain;
+--! USE BRANCH main
+CREATE TEMPORARY TABLE staging (id INT);
+INSERT INTO staging VALUES (1);
+DROP TABLE staging;
 SET audited = SYSTEM$TABLE_VERSION('a');
 INSERT INTO a VALUES (3, 1);
 USE BRANCH main;
+ALTER TABLE a PUBLISH BRANCH etl IF VERSION = 999;
+--! no version 999
 ALTER TABLE a PUBLISH BRANCH etl IF VERSION = $audited;
 --! changed since the audited version
 UPDATE a SET n = 2 WHERE id = 2;
@@ -83,14 +92,15 @@ ALTER TABLE t CREATE TAG 'v1.0' RETAIN 4000000000 DAYS;
 --! at most 36500
 ALTER TABLE t CREATE TAG 'v1.0';
 UPDATE t SET n = 2;
+ALTER TABLE t RENAME COLUMN n TO m;
 --@ days 30
 VACUUM;
 CREATE TRANSIENT TABLE old CLONE t AT(TAG => 'v1.0');
-SELECT old.n, tagged.n FROM old, t AT(TAG => 'v1.0') tagged;
+SELECT old.n, tagged.m FROM old, t AT(TAG => 'v1.0') tagged;
 --> 1|1
-SELECT n, METADATA$ACTION FROM t CHANGES(INFORMATION => DEFAULT) AT(TAG => 'v1.0');
+SELECT m, METADATA$ACTION FROM t CHANGES(INFORMATION => DEFAULT) AT(TAG => 'v1.0');
 --> 1|DELETE
 --> 2|INSERT
 ALTER TABLE t DROP TAG "v1.0";
-SELECT n FROM t AT(TAG => 'v1.0');
---! does not exist
+SELECT m FROM t AT(TAG => 'v1.0');
+--! tag "v1.0" does not exist

@@ -93,6 +93,8 @@ struct Version {
 struct Fork {
     name: Name,
     is_tag: bool,
+    /// A clone of a tag has the columns of this moment.
+    shaped_at: Option<Moment>,
     ends_at: i64,
     /// Publishing applies the difference from these rows.
     base: Rc<Rows>,

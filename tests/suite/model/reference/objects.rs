@@ -35,7 +35,8 @@ impl Reference {
         let (log, moment) = self.locate(self.log_of(source)?, at)?;
         self.need_grace(moment < self.moment && moment <= self.table_of(log).expired)?;
         self.require_free(name)?;
-        let (columns, rows) = (self.columns(log, moment).clone(), self.logs[log].at(moment).rows.clone());
+        let (columns, rows) =
+            (self.columns(log, self.shaped_at(log, moment)).clone(), self.logs[log].at(moment).rows.clone());
         self.add_table(name, columns, self.table_of(log).retention, rows);
         Ok(())
     }
@@ -113,10 +114,20 @@ impl Reference {
             }
             None => (Rc::new(rows.clone()), moment),
         };
+        self.need_grace(is_tag && moment < self.moment && moment <= self.table_of(log).expired)?;
         require(self.find(of.table, Some((name, is_tag))).is_err(), Refusal::NameInUse)?;
+        let shaped_at = is_tag.then(|| self.shaped_at(log, moment));
         let ends_at = days.map_or(i64::MAX, |days| self.now() + i64::from(days) * DAY_SECONDS);
-        self.add_log(self.logs[log].table, rows, Some(Fork { name, is_tag, ends_at, base, builds_on, published: 0 }));
+        self.add_log(
+            self.logs[log].table,
+            rows,
+            Some(Fork { name, is_tag, shaped_at, ends_at, base, builds_on, published: 0 }),
+        );
         Ok(())
+    }
+
+    fn shaped_at(&self, log: usize, moment: Moment) -> Moment {
+        self.logs[log].fork.as_ref().and_then(|fork| fork.shaped_at).unwrap_or(moment)
     }
 
     pub(super) fn drop_fork(&mut self, table: Name, name: Name, is_tag: bool) -> Verdict<()> {
