@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
+use bytes::Bytes;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
@@ -76,7 +77,9 @@ pub(crate) struct PartitionWriter {
     filling: RowGroup,
     encoding: Pipeline<EncodedRowGroup>,
     open: Option<OpenFile>,
-    storing: Pipeline<()>,
+    /// Each job gives back its file's bytes, to hold a later file. Allocators keep such large blocks for a while.
+    storing: Pipeline<Bytes>,
+    spare_buffer: Vec<u8>,
     finished: Vec<Partition>,
 }
 
@@ -103,6 +106,7 @@ impl PartitionWriter {
             encoding: Pipeline::new(workers),
             open: None,
             storing: Pipeline::new(workers),
+            spare_buffer: Vec::new(),
             finished: Vec::new(),
         })
     }
@@ -146,7 +150,7 @@ impl PartitionWriter {
             self.append(row_group?)?;
         }
         self.close_file()?;
-        std::iter::from_fn(|| self.storing.pop()).collect::<Result<()>>()?;
+        self.storing.pop().transpose()?;
         Ok(self.finished)
     }
 
@@ -205,10 +209,11 @@ impl PartitionWriter {
         if is_full { self.close_file() } else { Ok(()) }
     }
 
-    fn start_file(&self, first_raw_bytes: usize) -> Result<OpenFile> {
+    fn start_file(&mut self, first_raw_bytes: usize) -> Result<OpenFile> {
         // Growing by doubling would hold twice a full file at its peak.
-        let buffer =
-            Vec::with_capacity(if first_raw_bytes > 4 << 20 { PARTITION_BYTES + PARTITION_BYTES / 4 } else { 0 });
+        let mut buffer = std::mem::take(&mut self.spare_buffer);
+        buffer.clear();
+        buffer.reserve(if first_raw_bytes > 4 << 20 { PARTITION_BYTES + PARTITION_BYTES / 4 } else { 0 });
         let properties = self.properties.clone().unwrap_or_default();
         Ok(OpenFile {
             writer: SerializedFileWriter::new(buffer, self.schema.parquet.clone(), properties)
@@ -232,7 +237,7 @@ impl PartitionWriter {
         if !with_nans.is_empty() {
             file.writer.append_key_value_metadata(KeyValue::new(NAN_COLUMNS_KEY.to_owned(), with_nans.join(",")));
         }
-        let bytes = file.writer.into_inner().map_err(encoding_failed)?;
+        let bytes = Bytes::from(file.writer.into_inner().map_err(encoding_failed)?);
         let partition = Partition {
             id: PartitionId(self.sink.new_blob_id()?),
             rows: file.rows as u32,
@@ -252,10 +257,11 @@ impl PartitionWriter {
         };
         let indexes: Vec<_> = self.indexed.iter().map(key).zip(file.indexes).collect();
         self.finished.push(partition);
-        self.storing.pop().transpose()?;
+        self.spare_buffer = self.storing.pop().transpose()?.map(Vec::from).unwrap_or_default();
         self.storing.submit(bytes.len() > HAND_OVER_BYTES, move || {
-            sink.put_blob(id, "parquet", bytes.into())?;
-            indexes.into_iter().try_for_each(|(key, index)| sink.put_index(key, index.finish().into()))
+            sink.put_blob(id, "parquet", bytes.clone())?;
+            indexes.into_iter().try_for_each(|(key, index)| sink.put_index(key, index.finish().into()))?;
+            Ok(bytes)
         });
         Ok(())
     }
