@@ -138,6 +138,11 @@ impl Monitor {
         });
     }
 
+    /// The figures of the scan that this handle was made for.
+    pub(crate) fn scan_stats(&self) -> ScanStats {
+        self.scan.as_ref().map(|scan| scan.lock().stats()).unwrap_or_default()
+    }
+
     fn update_scan(&self, update: impl FnOnce(&mut ScanRecord)) {
         if let Some(scan) = &self.scan {
             update(&mut scan.lock());

@@ -32,7 +32,7 @@ pub struct ScanStats {
     pub skipped_by_metadata: u64,
     /// The blocks of the row groups that were opened.
     pub blocks_total: u64,
-    /// How many of those were left unread.
+    /// How many of those were ruled out unread.
     pub blocks_skipped: u64,
 }
 

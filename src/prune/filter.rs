@@ -4,9 +4,11 @@
 
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, KeySet, Occurrence};
+use super::{Comparison, KeySet, Occurrence, Verdict, ZoneStats};
 use crate::error::{Error, Result};
 use crate::types::{Column, ColumnType, Key, Value};
 
@@ -17,6 +19,21 @@ pub(crate) enum Filter {
     /// False if empty.
     Or(Vec<Filter>),
     Test(Arc<Column>, Test),
+    #[serde(skip)]
+    Computed(Arc<dyn Condition>),
+}
+
+/// A condition on an expression, which only a layer above can evaluate.
+pub(crate) trait Condition: std::fmt::Debug + Send + Sync {
+    fn columns(&self) -> &[Column];
+
+    fn judge(&self, zones: usize, stats_of: &ZoneStats<'_>) -> Verdict;
+
+    /// If not, it only prunes, and every row of a zone that is kept passes.
+    fn tests_rows(&self) -> bool;
+
+    /// `values` has an array for each of the columns.
+    fn passing(&self, values: Vec<ArrayRef>, rows: usize) -> Result<BooleanBuffer>;
 }
 
 /// All but `IsNull` fail on NULL.
@@ -45,6 +62,7 @@ impl Filter {
         match self {
             Self::And(filters) | Self::Or(filters) => filters.iter().any(|filter| filter.uses(wanted)),
             Self::Test(column, _) => column.id == wanted.id,
+            Self::Computed(condition) => condition.columns().iter().any(|column| column.id == wanted.id),
         }
     }
 

@@ -9,12 +9,14 @@ mod partitions;
 mod predicate;
 mod rows;
 mod search;
+mod span;
 mod verdict;
 
-pub(crate) use filter::{Filter, Test};
+pub(crate) use filter::{Condition, Filter, Test};
 pub(crate) use key_set::KeySet;
 pub(crate) use partitions::{Candidate, select_partitions};
 pub(crate) use predicate::Comparison;
 pub use predicate::{ColumnRef, Predicate, col};
 use search::Occurrence;
-pub(crate) use verdict::Verdict;
+pub(crate) use span::Span;
+pub(crate) use verdict::{Verdict, ZoneStats};

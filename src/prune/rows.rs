@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use arrow::array::{BooleanBufferBuilder, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 
-use super::{Filter, KeySet, Occurrence, Test};
+use super::{Condition, Filter, KeySet, Occurrence, Test};
 use crate::error::Result;
 use crate::partition::{Chunk, Narrow, with_offsets};
 use crate::types::{Column, Key, KeyRef, Keys};
@@ -31,15 +32,46 @@ impl Filter {
             }
             Self::Test(_, Test::Substring(_, Occurrence::Hinted)) => Ok(()),
             Self::Test(column, test) => {
-                let (open_blocks, open_masks): (Vec<usize>, Vec<_>) =
-                    blocks.iter().zip(masks).filter(|(_, mask)| mask.count_set_bits() > 0).unzip();
+                let (open_blocks, open_masks) = with_rows_left(blocks, masks);
                 for (mask, chunk) in open_masks.into_iter().zip(chunks(column, &open_blocks)?) {
                     *mask = &*mask & &test.passing(&chunk, mask.len());
                 }
                 Ok(())
             }
+            Self::Computed(condition) if condition.tests_rows() => {
+                let (open_blocks, open_masks) = with_rows_left(blocks, masks);
+                let columns = condition.columns().iter().map(|column| chunks(column, &open_blocks));
+                let columns: Vec<_> = columns.collect::<Result<_>>()?;
+                for (index, mask) in open_masks.into_iter().enumerate() {
+                    *mask = passing_among(condition.as_ref(), columns.iter().map(|chunks| &chunks[index]), mask)?;
+                }
+                Ok(())
+            }
+            Self::Computed(_) => Ok(()),
         }
     }
+}
+
+fn with_rows_left<'a>(blocks: &[usize], masks: &'a mut [BooleanBuffer]) -> (Vec<usize>, Vec<&'a mut BooleanBuffer>) {
+    blocks.iter().zip(masks).filter(|(_, mask)| mask.count_set_bits() > 0).unzip()
+}
+
+/// Evaluates only the rows of the mask, since it might fail on those that were deleted or ruled out before.
+fn passing_among<'a>(
+    condition: &dyn Condition,
+    chunks: impl Iterator<Item = &'a Arc<Chunk>>,
+    mask: &BooleanBuffer,
+) -> Result<BooleanBuffer> {
+    let rows = mask.count_set_bits();
+    let taken = (rows < mask.len()).then(|| UInt32Array::from_iter_values(mask.set_indices_u32()));
+    let values = chunks.zip(condition.columns());
+    let values = values.map(|(chunk, column)| chunk.to_array(&column.column_type.to_arrow(), taken.as_ref()));
+    let passing = condition.passing(values.collect::<Result<_>>()?, rows)?;
+    let Some(taken) = taken else { return Ok(passing) };
+    let mut spread = BooleanBufferBuilder::new(mask.len());
+    spread.append_n(mask.len(), false);
+    passing.set_indices().for_each(|row| spread.set_bit(taken.value(row) as usize, true));
+    Ok(spread.finish())
 }
 
 impl Test {
@@ -79,6 +111,10 @@ fn members(chunk: &Chunk, keys: &KeySet, rows: usize) -> BooleanBuffer {
     match keys.between(KeyRef::Int(min), KeyRef::Int(narrow.max.into())) {
         [] => BooleanBuffer::new_unset(rows),
         [Key::Int(only)] => narrow_between(narrow, rows, *only, *only),
+        _ if let Some(bitmap) = keys.bitmap() => {
+            with_offsets!(narrow, |offsets| pack(offsets, |offset| bitmap
+                .contains(narrow.min.wrapping_add(i128::from(offset) as i64))))
+        }
         nearby if spread < MAX_LOOKUP_TABLE => {
             let mut listed = vec![false; spread as usize + 1];
             for key in nearby {

@@ -6,6 +6,9 @@ use super::{Filter, KeySet, Test};
 use crate::partition::StatsColumn;
 use crate::types::{Column, KeyRef};
 
+/// A column's statistics in each of the zones being judged, if it has any.
+pub(crate) type ZoneStats<'a> = dyn Fn(&Column) -> Option<StatsColumn> + 'a;
+
 /// Both stay true of a zone when some of its rows are deleted.
 pub(crate) struct Verdict {
     /// Where some row may pass. The other zones are skipped.
@@ -34,7 +37,7 @@ impl Verdict {
 }
 
 impl Filter {
-    pub fn judge(&self, zones: usize, stats_of: &dyn Fn(&Column) -> Option<StatsColumn>) -> Verdict {
+    pub fn judge(&self, zones: usize, stats_of: &ZoneStats<'_>) -> Verdict {
         match self {
             Self::And(all) => all
                 .iter()
@@ -44,6 +47,7 @@ impl Filter {
                 .iter()
                 .map(|filter| filter.judge(zones, stats_of))
                 .fold(Verdict::uniform(zones, false, false), Verdict::or),
+            Self::Computed(condition) => condition.judge(zones, stats_of),
             Self::Test(column, test) => {
                 stats_of(column).map_or_else(|| Verdict::uniform(zones, true, false), |stats| test.judge(zones, &stats))
             }

@@ -92,7 +92,9 @@ impl Session {
     fn run(&mut self, command: Command, sql: &str) -> Result<Answer> {
         match command {
             Command::Query(query) => self.read(|context| answer_query(context, sql, *query)),
-            Command::Explain(explained) => self.read(|context| statements::explain(context, *explained)),
+            Command::Explain(explained, options) => {
+                self.read(|context| statements::explain(context, *explained, options))
+            }
             Command::Show(show) => self.read(|context| describe::show(context, &show)?.into_output()),
             Command::Describe(kind, name) => {
                 self.read(|context| describe::describe(context, kind, &name)?.into_output())

@@ -62,18 +62,28 @@ impl Key {
 
     /// The value that has this key in a column of the given type, `len` times.
     pub fn repeat(&self, column_type: ColumnType, len: usize) -> Result<ArrayRef> {
+        Self::array(std::iter::repeat_n(self, len), column_type)
+    }
+
+    /// The values that have these keys in a column of the given type.
+    pub fn array<'a>(keys: impl Iterator<Item = &'a Self>, column_type: ColumnType) -> Result<ArrayRef> {
         let retyped = |array: &dyn Array| {
             Ok(make_array(array.to_data().into_builder().data_type(column_type.to_arrow()).build()?))
         };
-        match (self, column_type) {
-            (Self::Bytes(bytes), _) => retyped(&BinaryArray::from_iter_values(std::iter::repeat_n(bytes, len))),
-            (Self::Int(value), ColumnType::Boolean) => Ok(Arc::new(BooleanArray::from(vec![*value != 0; len]))),
-            (Self::Int(value), ColumnType::Float) => {
-                retyped(&Float64Array::from_value(f64::from_bits(flip_if_negative(*value as i64) as u64), len))
+        let int = |key: &Self| if let Self::Int(value) = key { *value } else { 0 };
+        match column_type {
+            ColumnType::Varchar { .. } | ColumnType::Binary { .. } => {
+                let bytes = |key: &'a Self| if let Self::Bytes(bytes) = key { Some(bytes) } else { None };
+                retyped(&keys.map(bytes).collect::<BinaryArray>())
             }
-            (Self::Int(value), ColumnType::Number { .. }) => retyped(&Decimal128Array::from_value(*value, len)),
-            (Self::Int(value), ColumnType::Date) => retyped(&Int32Array::from_value(*value as i32, len)),
-            (Self::Int(value), _) => retyped(&Int64Array::from_value(*value as i64, len)),
+            ColumnType::Boolean => Ok(Arc::new(BooleanArray::new(keys.map(|key| int(key) != 0).collect(), None))),
+            ColumnType::Float => {
+                let float = |key| f64::from_bits(flip_if_negative(int(key) as i64) as u64);
+                retyped(&Float64Array::from_iter_values(keys.map(float)))
+            }
+            ColumnType::Number { .. } => retyped(&Decimal128Array::from_iter_values(keys.map(int))),
+            ColumnType::Date => retyped(&Int32Array::from_iter_values(keys.map(|key| int(key) as i32))),
+            _ => retyped(&Int64Array::from_iter_values(keys.map(|key| int(key) as i64))),
         }
     }
 }

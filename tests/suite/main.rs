@@ -20,6 +20,8 @@ mod recall;
 #[cfg(feature = "sql")]
 mod scenarios;
 mod search;
+#[cfg(feature = "sql")]
+mod sql_pruning;
 mod streams;
 mod support;
 mod time_travel;

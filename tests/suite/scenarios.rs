@@ -36,6 +36,7 @@ scenarios! {
     columns_and_constraints,
     objects,
     pruning,
+    pruning_techniques,
     query_history,
     result_cache,
     result_scan,

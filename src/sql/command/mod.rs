@@ -20,6 +20,7 @@ pub(super) use inspect::{Listing, Show};
 
 use crate::catalog::ObjectKind;
 use crate::error::Result;
+use crate::sql::scan::ExplainOptions;
 use crate::types::Identifier;
 
 /// `NAME = value`, or just `NAME` where it is being unset.
@@ -27,7 +28,7 @@ pub(super) type Property = (String, Option<Expr>);
 
 pub(super) enum Command {
     Query(Box<Query>),
-    Explain(Box<Command>),
+    Explain(Box<Command>, ExplainOptions),
     /// Part of the open transaction.
     Change(Change),
     /// Commits the open transaction, and is one by itself.
@@ -144,10 +145,15 @@ impl Cursor<'_> {
     }
 
     fn explain(&mut self) -> Result<Command> {
+        let analyzes = self.eat("ANALYZE");
+        let is_text = self.eat("USING") && self.one_of(&["TABULAR", "TEXT"], "TABULAR or TEXT")? == "TEXT";
+        if analyzes && !self.at_query() {
+            return self.expected("a query, since EXPLAIN ANALYZE runs what it explains");
+        }
         if !self.at_query() && !["INSERT", "UPDATE", "DELETE", "MERGE"].iter().any(|verb| self.at(verb)) {
             return self.expected("a query, INSERT, UPDATE, DELETE or MERGE");
         }
-        Ok(Command::Explain(Box::new(self.command()?)))
+        Ok(Command::Explain(Box::new(self.command()?), ExplainOptions { is_text, analyzes }))
     }
 
     fn variables(&mut self) -> Result<Vec<(Identifier, Option<Expr>)>> {

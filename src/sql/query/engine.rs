@@ -76,6 +76,7 @@ impl Engine {
         }
         let mut rules = PhysicalOptimizer::new().rules;
         rules.insert(0, Arc::new(ForgetFalseConstants));
+        crate::sql::scan::add_pruning_rules(&mut rules);
         SessionStateBuilder::new()
             .with_config(config)
             .with_physical_optimizer_rules(rules)

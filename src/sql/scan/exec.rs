@@ -2,8 +2,8 @@
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use arrow::array::RecordBatch;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -19,36 +19,37 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, StatisticsArgs,
 };
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::lock::Mutex;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 
-use super::runtime_filters::{RuntimeFilters, is_runtime_filter};
+use super::lane::{Lane, Step, Visit};
+use super::runtime_filters::{Origin, RuntimeFilter};
 use super::statistics;
 use crate::error::{Error, Result};
-use crate::prune::Filter;
+use crate::monitor::Technique;
 use crate::table::{ScanPlan, Task};
+use crate::types::Column;
 
 /// Fewer rows than this are not worth another thread.
 const ROWS_PER_LANE: u64 = 32 << 10;
+/// Waiting for the first lane only saves work, so no lane depends on its being read at all.
+const MAX_WAIT_FOR_FIRST_LANE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(super) struct TableScanExec {
-    plan: Arc<ScanPlan>,
-    partitions_total: u64,
+    pub plan: Arc<ScanPlan>,
     conditions: Vec<Expr>,
     limit: Option<usize>,
-    runtime_filters: Vec<Arc<dyn PhysicalExpr>>,
+    runtime_filters: Vec<RuntimeFilter>,
+    visits: OnceLock<Arc<[Visit]>>,
+    /// Held by the first lane of a top-k until its best rows have set a bound for the others.
+    head_start: Arc<Mutex<()>>,
     properties: Arc<PlanProperties>,
     statistics: OnceLock<Arc<Statistics>>,
 }
 
 impl TableScanExec {
-    pub fn new(
-        plan: Arc<ScanPlan>,
-        partitions_total: u64,
-        conditions: &[Expr],
-        limit: Option<usize>,
-        max_lanes: usize,
-    ) -> Self {
+    pub fn new(plan: Arc<ScanPlan>, conditions: &[Expr], limit: Option<usize>, max_lanes: usize) -> Self {
         let rows: u64 = plan.tasks.iter().map(Task::rows).sum();
         let lanes = if limit.is_some() {
             1
@@ -62,26 +63,71 @@ impl TableScanExec {
             EmissionType::Incremental,
             Boundedness::Bounded,
         );
-        let (runtime_filters, statistics) = Default::default();
+        let (runtime_filters, visits, head_start, statistics) = Default::default();
         Self {
             plan,
-            partitions_total,
             conditions: conditions.to_vec(),
             limit,
             runtime_filters,
+            visits,
+            head_start,
             properties: Arc::new(properties),
             statistics,
         }
     }
 
+    pub fn rows(&self) -> u64 {
+        self.plan.tasks.iter().map(Task::rows).sum()
+    }
+
+    /// Whether it reads the table that the statement changes, and has partitions to choose among.
+    pub fn is_prunable_target(&self) -> bool {
+        self.plan.columns().contains(&Column::row_address()) && self.plan.candidates.len() > 1
+    }
+
+    /// Whether it has the runtime filter with this id.
+    pub fn heeds(&self, id: u64) -> bool {
+        self.runtime_filters.iter().any(|filter| filter.condition.expression_id() == Some(id))
+    }
+
+    pub fn with_origin(&self, id: u64, origin: &Origin) -> Self {
+        if matches!(origin, Origin::Join(_)) {
+            // A join with nothing on its other side never starts the scan.
+            self.plan.source.monitor.credit_rest_to(Technique::Join);
+        }
+        let mut scan = self.clone();
+        let filters = scan.runtime_filters.iter_mut().filter(|filter| filter.condition.expression_id() == Some(id));
+        filters.for_each(|filter| filter.origin = origin.clone());
+        scan
+    }
+
     fn lanes(&self) -> usize {
         self.properties.partitioning.partition_count()
     }
-}
 
-fn read(plan: &ScanPlan, task: usize, runtime_filter: &Filter, limit: Option<usize>) -> Result<Vec<RecordBatch>> {
-    let task = &plan.tasks[task];
-    if runtime_filter.keeps_all() { plan.read(task, limit) } else { plan.read_narrowed(task, runtime_filter, limit) }
+    /// Each step is chosen only when it is asked for, by the filters as they are then.
+    fn steps(&self, index: usize) -> impl Stream<Item = Result<Step>> + use<> {
+        let ranking = self.runtime_filters.iter().find_map(RuntimeFilter::ranking);
+        let visits = self.visits.get_or_init(|| Visit::all(&self.plan, ranking.as_ref(), self.limit.is_some()));
+        let mut lane = Lane::new(self.plan.clone(), visits.clone(), &self.runtime_filters, index, self.lanes());
+        let mut lead = (index == 0 && ranking.is_some()).then(|| self.head_start.try_lock_owned()).flatten();
+        let follows = (index > 0 && ranking.is_some()).then(|| self.head_start.clone());
+        let mut has_started = false;
+        let steps = stream::iter(std::iter::from_fn(move || {
+            let step = lane.next_step().transpose();
+            if std::mem::replace(&mut has_started, true) || step.is_none() {
+                drop(lead.take());
+            }
+            step
+        }));
+        stream::once(async move {
+            if let Some(head_start) = follows {
+                _ = tokio::time::timeout(MAX_WAIT_FOR_FIRST_LANE, head_start.lock()).await;
+            }
+            steps
+        })
+        .flatten()
+    }
 }
 
 impl ExecutionPlan for TableScanExec {
@@ -103,7 +149,7 @@ impl ExecutionPlan for TableScanExec {
     ) -> PlanResult<TreeNodeRecursion> {
         self.runtime_filters
             .iter()
-            .try_fold(TreeNodeRecursion::Continue, |so_far, filter| so_far.visit_sibling(|| visit(filter)))
+            .try_fold(TreeNodeRecursion::Continue, |so_far, filter| so_far.visit_sibling(|| visit(&filter.condition)))
     }
 
     fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> PlanResult<Arc<dyn ExecutionPlan>> {
@@ -112,7 +158,7 @@ impl ExecutionPlan for TableScanExec {
 
     /// A recursive query runs its plan again, and the filters of the last run no longer hold.
     fn reset_state(self: Arc<Self>) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self { runtime_filters: Vec::new(), ..Self::clone(&self) }))
+        Ok(Arc::new(Self { runtime_filters: Vec::new(), visits: OnceLock::new(), ..Self::clone(&self) }))
     }
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], arguments: &StatisticsArgs) -> PlanResult<Arc<Statistics>> {
@@ -133,7 +179,7 @@ impl ExecutionPlan for TableScanExec {
         let declined =
             FilterPushdownPropagation::with_parent_pushdown_result(vec![PushedDown::No; offered.parent_filters.len()]);
         let mut hints =
-            offered.parent_filters.into_iter().map(|offer| offer.filter).filter(is_runtime_filter).peekable();
+            offered.parent_filters.into_iter().filter_map(|offer| RuntimeFilter::new(offer.filter)).peekable();
         if hints.peek().is_none() || self.limit.is_some() {
             return Ok(declined);
         }
@@ -142,21 +188,16 @@ impl ExecutionPlan for TableScanExec {
     }
 
     fn execute(&self, lane: usize, context: Arc<TaskContext>) -> PlanResult<SendableRecordBatchStream> {
-        let (plan, limit, mut runtime_filters) =
-            (self.plan.clone(), self.limit, RuntimeFilters::new(&self.runtime_filters));
+        let limit = self.limit;
         // A lone lane decodes ahead on the other cores, unless what it reads first may make the rest needless.
         let reads_ahead =
-            self.lanes() == 1 && plan.tasks.len() > 1 && limit.is_none() && self.runtime_filters.is_empty();
-        let start = move |task: usize| {
-            let (plan, filter) = (plan.clone(), runtime_filters.current(plan.columns()));
-            async move {
-                let hands_over = reads_ahead && plan.tasks[task].rows() >= ROWS_PER_LANE;
-                let work = move || read(&plan, task, &*filter?, limit);
-                if hands_over {
-                    SpawnedTask::spawn(async { work() }).join_unwind().await.map_err(Error::internal)?
-                } else {
-                    work()
-                }
+            self.lanes() == 1 && self.plan.tasks.len() > 1 && limit.is_none() && self.runtime_filters.is_empty();
+        let start = move |step: Result<Step>| async move {
+            let step = step?;
+            if reads_ahead && step.task.rows() >= ROWS_PER_LANE {
+                SpawnedTask::spawn(async move { step.read(limit) }).join_unwind().await.map_err(Error::internal)?
+            } else {
+                step.read(limit)
             }
         };
         let window = if reads_ahead && self.plan.tasks[0].rows() >= ROWS_PER_LANE {
@@ -164,7 +205,7 @@ impl ExecutionPlan for TableScanExec {
         } else {
             1
         };
-        let tasks = stream::iter((lane..self.plan.tasks.len()).step_by(self.lanes())).map(start).buffered(window);
+        let tasks = self.steps(lane).map(start).buffered(window);
         let batches = tasks.map_ok(|batches| stream::iter(batches).map(Ok::<_, Error>)).try_flatten().err_into();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
@@ -172,10 +213,9 @@ impl ExecutionPlan for TableScanExec {
 
 impl DisplayAs for TableScanExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kept: std::collections::HashSet<_> = self.plan.tasks.iter().map(|task| task.partition).collect();
         let columns: Vec<String> = self.plan.columns().iter().map(ToString::to_string).collect();
-        let (table, total) = (self.plan.source.table.full_name(), self.partitions_total);
-        write!(f, "TableScan: {table}, partitions={} of {total}, columns=[{}]", kept.len(), columns.join(", "))?;
+        write!(f, "TableScan: columns=[{}]", columns.join(", "))?;
+        self.limit.iter().try_for_each(|limit| write!(f, ", limit={limit}"))?;
         self.conditions.iter().try_for_each(|condition| write!(f, ", filter={condition}"))
     }
 }

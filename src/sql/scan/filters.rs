@@ -3,6 +3,7 @@
 //! What cannot be said exactly becomes a filter that keeps more rows, never fewer.
 
 use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{BinaryExpr, Expr, Like, Operator};
 
 use super::substrings::hints;
@@ -16,7 +17,27 @@ pub(super) struct Translation {
 }
 
 pub(super) fn translate(condition: &Expr, columns: &[Column]) -> Translation {
-    Translator { columns }.rows_where(condition, false)
+    Translator { columns, compute: &|_, _| None }.rows_where(condition, false)
+}
+
+/// Makes the filter for the rows in which an expression has the given truth.
+pub(super) type Compute<'a> = dyn Fn(&Expr, bool) -> Option<Filter> + 'a;
+
+/// Hands `compute` the parts that are not plain tests of a column.
+pub(super) fn translate_computing(condition: &Expr, columns: &[Column], compute: &Compute<'_>) -> Translation {
+    Translator { columns, compute }.rows_where(condition, false)
+}
+
+/// Whether a condition depends on nothing but its row, so that the scan can evaluate it.
+pub(super) fn is_computable(condition: &Expr) -> bool {
+    use Expr::*;
+    let needs_more = condition.exists(|node| {
+        let is_test = matches!(node, IsNull(_) | IsNotNull(_) | IsTrue(_) | IsNotTrue(_) | IsFalse(_) | IsNotFalse(_));
+        let is_operator = matches!(node, Not(_) | BinaryExpr(_) | Like(_) | InList(_) | Case(_) | Cast(_));
+        let is_value = matches!(node, Column(_) | Literal(..) | ScalarFunction(_));
+        Ok(!(is_test || is_operator || is_value) || node.is_volatile_node())
+    });
+    matches!(needs_more, Ok(false))
 }
 
 fn exact(filter: Filter) -> Translation {
@@ -25,6 +46,7 @@ fn exact(filter: Filter) -> Translation {
 
 struct Translator<'a> {
     columns: &'a [Column],
+    compute: &'a Compute<'a>,
 }
 
 impl Translator<'_> {
@@ -38,8 +60,14 @@ impl Translator<'_> {
                 Translation { is_exact: left.is_exact && right.is_exact, filter: join(vec![left.filter, right.filter]) }
             }
             _ => match self.test(condition, negated).unwrap_or(Translation { filter: Filter::ALL, is_exact: false }) {
-                Translation { filter, is_exact: false } if !negated => {
-                    Translation { filter: Filter::and(vec![filter, hints(condition, self.columns)]), is_exact: false }
+                Translation { filter, is_exact: false } => {
+                    let hinted = (!negated).then(|| hints(condition, self.columns));
+                    let computed = (self.compute)(condition, !negated);
+                    let is_exact = computed.is_some();
+                    Translation {
+                        filter: Filter::and([Some(filter), hinted, computed].into_iter().flatten().collect()),
+                        is_exact,
+                    }
                 }
                 translation => translation,
             },

@@ -1,12 +1,20 @@
 //! Presents the core's scan to DataFusion: filters go in, and batches and statistics come out.
 
+mod computed;
 mod exec;
+mod explain;
 mod filters;
+mod join_keys;
+mod lane;
 mod matching;
+mod monotony;
+mod rules;
 mod runtime_filters;
+mod spans;
 mod statistics;
 mod substrings;
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::sync::Arc;
 
@@ -14,14 +22,17 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Result as PlanResult, TableReference};
+use datafusion::common::{DFSchema, Result as PlanResult, TableReference};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
+use self::computed::Wanted;
 use self::exec::TableScanExec;
-use self::filters::translate;
+pub(super) use self::explain::{ExplainOptions, explain};
+use self::filters::{is_computable, translate, translate_computing};
 pub(crate) use self::matching::MatchingRows;
+pub(super) use self::rules::add_pruning_rules;
 use crate::error::Result;
 use crate::prune::Filter;
 use crate::table::Rows;
@@ -72,6 +83,21 @@ pub(super) fn keep_order(plan: LogicalPlan) -> Result<LogicalPlan> {
     Ok(plan.transform_up(in_order)?.data)
 }
 
+impl Provider {
+    fn filter(&self, condition: &Expr, session: &dyn Session) -> Result<Filter> {
+        if !is_computable(condition) {
+            return Ok(translate(condition, &self.columns).filter);
+        }
+        let (schema, failure) = (DFSchema::try_from(self.schema.clone())?, OnceCell::new());
+        let compile = |part: &Expr, truth| {
+            computed::filter(session.create_physical_expr(part.clone(), &schema)?, Wanted::Truth(truth), &self.columns)
+        };
+        let compute = |part: &Expr, truth| compile(part, truth).map_err(|error| failure.set(error)).ok();
+        let filter = translate_computing(condition, &self.columns, &compute).filter;
+        failure.into_inner().map_or(Ok(filter), Err)
+    }
+}
+
 impl fmt::Debug for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.rows.source().table)
@@ -90,6 +116,7 @@ impl TableProvider for Provider {
 
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> PlanResult<Vec<TableProviderFilterPushDown>> {
         let support = |expr: &&Expr| match translate(expr, &self.columns) {
+            _ if is_computable(expr) => TableProviderFilterPushDown::Exact,
             translated if translated.is_exact => TableProviderFilterPushDown::Exact,
             translated if translated.filter.keeps_all() => TableProviderFilterPushDown::Unsupported,
             _ => TableProviderFilterPushDown::Inexact,
@@ -108,9 +135,9 @@ impl TableProvider for Provider {
             || self.columns.clone(),
             |wanted| wanted.iter().map(|index| self.columns[*index].clone()).collect(),
         );
-        let filter = Filter::and(filters.iter().map(|expr| translate(expr, &self.columns).filter).collect());
+        let filter = Filter::and(filters.iter().map(|expr| self.filter(expr, session)).collect::<Result<_>>()?);
         let plan = self.rows.plan(columns, filter, true)?;
         let lanes = if self.keeps_order { 1 } else { session.config().target_partitions() };
-        Ok(Arc::new(TableScanExec::new(plan, self.rows.partition_count(), filters, limit, lanes)))
+        Ok(Arc::new(TableScanExec::new(plan, filters, limit, lanes)))
     }
 }

@@ -8,14 +8,12 @@ mod modify;
 
 use arrow::array::ArrayRef;
 use arrow::array::timezone::Tz;
-use datafusion::physical_plan::displayable;
 use datafusion::sql::sqlparser::ast::ObjectName;
 
 use super::command::{Alteration, Change, Command, Define, Point};
 use super::constant::Constant;
 use super::context::Context;
 use super::convert::{OnError, convert};
-use super::describe::Report;
 use super::query::Planner;
 use super::result::Output;
 use super::settings::Settings;
@@ -123,8 +121,8 @@ pub(super) fn excuse(define: &Define, error: Error) -> Result<Output> {
     }
 }
 
-/// The plan by which a statement would find its rows. Nothing is run or locked.
-pub(super) fn explain(context: &Context<'_>, explained: Command) -> Result<Output> {
+/// The plan by which a statement would find its rows. Nothing is locked or changed.
+pub(super) fn explain(context: &Context<'_>, explained: Command, options: scan::ExplainOptions) -> Result<Output> {
     let planner = context.planner();
     let plan = match explained {
         Command::Query(query) => planner.query(*query)?,
@@ -134,8 +132,11 @@ pub(super) fn explain(context: &Context<'_>, explained: Command) -> Result<Outpu
         Command::Change(change) => modify::changed_rows(&planner, change)?.plan,
         _ => return Err(Error::internal("only queries and changes parse after EXPLAIN")),
     };
-    let text = displayable(planner.physical(scan::keep_order(plan)?)?.as_ref()).indent(false).to_string();
-    Report::of(&text.lines().collect::<Vec<_>>()).text("plan", |line| *line).finish().into_output()
+    let plan = planner.physical(scan::keep_order(plan)?)?;
+    if options.analyzes {
+        planner.run(plan.clone())?.try_for_each(|batch| batch.map(drop))?;
+    }
+    scan::explain(&plan, &context.statement.monitor, options)
 }
 
 impl Running<'_, '_> {

@@ -44,7 +44,7 @@ pub(crate) struct Source {
 
 impl Source {
     /// Adds the table's name to a failure to read its files.
-    fn blame(&self, error: Error) -> Error {
+    pub fn blame(&self, error: Error) -> Error {
         if error.kind() == crate::ErrorKind::Cancelled { error } else { error.within(&self.table) }
     }
 }

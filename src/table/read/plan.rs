@@ -8,6 +8,7 @@ use arrow::datatypes::SchemaRef;
 use super::task::{ChangeLabel, Projection};
 use super::{Changes, Snapshot, Source, Task};
 use crate::error::Result;
+use crate::monitor::Technique;
 use crate::partition::Selection;
 use crate::prune::{Candidate, Filter, select_partitions};
 use crate::types::{Column, PartitionId, arrow_schema};
@@ -136,13 +137,39 @@ impl ScanPlan {
 
     /// With a `limit` it may stop once it has that many rows.
     pub fn read(&self, task: &Task, limit: Option<usize>) -> Result<Vec<RecordBatch>> {
-        self.source.read(task, &self.projection, &self.filter, limit)
+        self.read_filtered(task, &self.filter, Technique::Filter, limit)
     }
 
-    /// Reads with a further filter that was not known at planning.
-    pub fn read_narrowed(&self, task: &Task, further: &Filter, limit: Option<usize>) -> Result<Vec<RecordBatch>> {
+    /// Reads with a further filter, which the technique did not have at planning.
+    pub fn read_narrowed(
+        &self,
+        task: &Task,
+        further: &Filter,
+        technique: Technique,
+        limit: Option<usize>,
+    ) -> Result<Vec<RecordBatch>> {
         let own = if task.matches_entirely { Filter::ALL } else { self.filter.clone() };
         let task = Task { matches_entirely: false, ..task.clone() };
-        self.source.read(&task, &self.projection, &Filter::and(vec![further.clone(), own]), limit)
+        self.read_filtered(&task, &Filter::and(vec![further.clone(), own]), technique, limit)
+    }
+
+    /// Counts a task as done without reading it.
+    pub fn skip(&self, task: &Task, technique: Technique) {
+        self.source.monitor.record(|stats| stats.rows_visited += task.rows());
+        self.source.monitor.record_skip(task.partition.0, technique);
+    }
+
+    fn read_filtered(
+        &self,
+        task: &Task,
+        filter: &Filter,
+        technique: Technique,
+        limit: Option<usize>,
+    ) -> Result<Vec<RecordBatch>> {
+        let batches = self.source.read(task, &self.projection, filter, limit)?;
+        // This counts only if no column of the partition turns out to be read.
+        let spared_by = if batches.is_empty() { technique } else { Technique::Metadata };
+        self.source.monitor.record_skip(task.partition.0, spared_by);
+        Ok(batches)
     }
 }

@@ -146,8 +146,9 @@ impl Source {
         let (mut survivors, mut doubtful_blocks, mut doubtful_masks) = (Vec::new(), Vec::new(), Vec::new());
         let zones: Vec<_> = file.blocks[range.clone()].iter().map(|block| block.positions.clone()).collect();
         let searched = if prunes { filter } else { &Filter::ALL };
-        let found = self.search(task.partition, &zones, searched)?;
-        for offset in (&verdict.possible & &found).set_indices() {
+        let possible = &verdict.possible & &self.search(task.partition, &zones, searched)?;
+        self.monitor.record_blocks(range.len(), range.len() - possible.count_set_bits());
+        for offset in possible.set_indices() {
             let block = range.start + offset;
             let mask = task.selection.mask(file.blocks[block].positions.clone(), &task.positions);
             if verdict.certain.value(offset) {
