@@ -54,6 +54,8 @@ pub use arrow;
 pub use catalog::ObjectKind;
 pub use error::{Error, ErrorKind, Result};
 pub use monitor::{Monitor, ScanStats, Stats};
+#[doc(hidden)]
+pub use prune::time_pruning_a_million_partitions;
 pub use prune::{ColumnRef, Predicate, col};
 pub use service::{ClusteringInfo, ReclusterReport, Service, ServiceOptions, StorageMetrics, VacuumReport};
 #[cfg(feature = "sql")]

@@ -3,6 +3,7 @@
 //! Keeping a zone needlessly costs time; skipping one wrongly loses rows. So whenever the statistics are
 //! missing or inconclusive, the zone is kept. A zone is a manifest, a partition or a block.
 
+mod benchmark;
 mod filter;
 mod key_set;
 mod partitions;
@@ -12,6 +13,7 @@ mod search;
 mod span;
 mod verdict;
 
+pub use benchmark::time_pruning_a_million_partitions;
 pub(crate) use filter::{Condition, Filter, Test};
 pub(crate) use key_set::KeySet;
 pub(crate) use partitions::{Candidate, select_partitions};
