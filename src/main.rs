@@ -1,8 +1,5 @@
 //! The `firndb` program.
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> std::process::ExitCode {
     firndb::cli::main()
 }

@@ -77,7 +77,7 @@ pub(crate) struct PartitionWriter {
     filling: RowGroup,
     encoding: Pipeline<EncodedRowGroup>,
     open: Option<OpenFile>,
-    /// Each job gives back its file's bytes, to hold a later file. Allocators keep such large blocks for a while.
+    /// Each job gives back its file's bytes, so that a later file needs no fresh pages.
     storing: Pipeline<Bytes>,
     spare_buffer: Vec<u8>,
     finished: Vec<Partition>,
