@@ -50,7 +50,15 @@ impl Database {
     pub(crate) fn run_vacuum(&self, is_dry_run: bool, monitor: &Monitor) -> Result<VacuumReport> {
         let _alone = self.exclude_vacuums(monitor)?;
         let engine = self.engine();
-        if is_dry_run { rehearse(engine) } else { vacuum(engine) }
+        if is_dry_run {
+            return rehearse(engine);
+        }
+        let report = vacuum(engine)?;
+        // Whoever asks for a table to be gone for good does not expect copies of its rows to stay.
+        if report.objects_purged > 0 {
+            ResultFiles::new(&engine.catalog.disk, &engine.catalog.clock).clear()?;
+        }
+        Ok(report)
     }
 
     /// For the background service, whose work must run out nobody's lock timeout.

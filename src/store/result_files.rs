@@ -71,6 +71,13 @@ impl ResultFiles {
         Ok(NewResult { files: self.clone(), name: name.to_owned(), draft, file, checksum: checksum_of(name), bytes: 0 })
     }
 
+    pub fn clear(&self) -> Result<()> {
+        self.disk
+            .list_if_present(DIRECTORY)?
+            .iter()
+            .try_for_each(|name| self.disk.remove(&format!("{DIRECTORY}/{name}")))
+    }
+
     /// Deletes the results that have expired, and the least recently used of those beyond the bound.
     pub fn sweep(&self) -> Result<()> {
         let describe = |name: String| {

@@ -86,6 +86,18 @@ fn a_result_that_is_unfinished_or_damaged_is_computed_again() -> Result<()> {
 }
 
 #[test]
+fn purging_a_table_leaves_no_copy_of_its_rows_among_the_results() -> Result<()> {
+    let (db, mut session, _) = watched(false)?;
+    run(&mut session, "CREATE TRANSIENT TABLE brief DATA_RETENTION_TIME_IN_DAYS = 0 AS SELECT * FROM t")?;
+    run(&mut session, "SELECT * FROM brief")?;
+    run(&mut session, "DROP TABLE brief")?;
+    assert_eq!(files_below(&db.path().join("results")).len(), 1);
+    db.vacuum()?;
+    assert!(files_below(&db.path().join("results")).is_empty());
+    Ok(())
+}
+
+#[test]
 fn a_vacuum_removes_results_and_history_once_they_expire() -> Result<()> {
     let (db, mut session, _) = watched(false)?;
     run(&mut session, "SELECT * FROM t")?;
