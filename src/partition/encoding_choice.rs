@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field};
-use parquet::arrow::arrow_writer::ArrowColumnChunk;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::schema::types::ColumnPath;
 
 use super::Layout;
-use super::encode::{FileSchema, encoding_failed};
+use super::encode::{EncodedChunk, FileSchema, encoding_failed};
 use crate::error::Result;
 
 /// Below this many rows no encoding saves enough to pay for choosing it.
@@ -100,7 +99,7 @@ fn predicted_size(field: &Field, sample: &ArrayRef, rows: usize, properties: Wri
     let properties = Arc::new(properties.set_statistics_enabled(EnabledStatistics::None).build());
     let chunks = alone.encode(&[vec![sample.clone()]], properties).map_err(encoding_failed)?;
     let growth = rows as f64 / sample.len() as f64;
-    let predict = |chunk: &ArrowColumnChunk| {
+    let predict = |chunk: &EncodedChunk| {
         let closed = chunk.close();
         if closed.metadata.dictionary_page_offset().is_some() && distinct_share(sample) > 0.5 {
             return f64::INFINITY;

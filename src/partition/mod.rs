@@ -5,6 +5,7 @@
 
 mod cache;
 mod chunk;
+mod dictionary;
 mod encode;
 mod encoding_choice;
 mod file;
