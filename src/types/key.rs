@@ -31,7 +31,7 @@ pub(crate) enum KeyRef<'a> {
 }
 
 /// Floats that are one number become one float: every NaN the same positive NaN, and `-0.0` zero.
-pub(super) fn normalize_float(value: f64) -> f64 {
+pub(crate) fn normalize_float(value: f64) -> f64 {
     if value.is_nan() { f64::NAN } else { value + 0.0 }
 }
 

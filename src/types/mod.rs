@@ -14,7 +14,7 @@ pub(crate) use column::{ColumnDefault, ColumnId, DefaultSpec, arrow_schema, find
 pub use column_type::ColumnType;
 pub(crate) use column_type::UTC;
 pub(crate) use conform::conform;
-pub(crate) use key::{Key, KeyRef, Keys, float_key};
+pub(crate) use key::{Key, KeyRef, Keys, float_key, normalize_float};
 pub(crate) use name::{Identifier, Name, check_identifier, display_name, suggestion};
 pub(crate) use row_id::{MAX_PARTITION_ROWS, PartitionId, RowAddress};
 pub(crate) use search::IndexKey;

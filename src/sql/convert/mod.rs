@@ -17,10 +17,11 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{ArrowPrimitiveType, DataType};
 
 pub(crate) use self::moment::{Moment, moments, moments_to_array};
-pub(crate) use self::number::{divide_rounding, normalize_float, parse_decimal, power_of_ten, precision_and_scale};
+pub(crate) use self::number::{divide_rounding, parse_decimal, power_of_ten, precision_and_scale};
 use crate::error::{Error, Result};
 use crate::sql::error::excerpt;
 use crate::types::ColumnType;
+pub(crate) use crate::types::normalize_float;
 
 /// What becomes of a value that cannot be converted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,6 +8,7 @@ use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use super::{Conversion, Fault};
 use crate::error::Result;
 use crate::types::ColumnType;
+use crate::types::normalize_float;
 
 /// Floats hold every integer below this.
 const EXACT_IN_FLOAT: i64 = 1 << 53;
@@ -97,11 +98,6 @@ pub(crate) fn precision_and_scale(data_type: &DataType) -> Option<(u8, u8)> {
 /// Saturates above 38 digits.
 pub(crate) fn power_of_ten(exponent: u8) -> i128 {
     10_i128.saturating_pow(exponent.into())
-}
-
-/// One bit pattern for zero and one for NaN, so that Arrow's total order is Snowflake's order.
-pub(crate) fn normalize_float(value: f64) -> f64 {
-    if value.is_nan() { f64::NAN } else { value + 0.0 }
 }
 
 /// Rounds half away from zero. `None` if the divisor is zero.
