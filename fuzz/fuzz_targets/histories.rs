@@ -2,11 +2,11 @@
 
 #![no_main]
 
-#[path = "../../tests/suite/model/mod.rs"]
-mod model;
+#[path = "../../simulator/mod.rs"]
+mod simulator;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Err(report) = model::check(bytes) {
+    if let Err(report) = simulator::check(bytes) {
         panic!("the history fails, and shrinks to\n{report}");
     }
 });

@@ -1,6 +1,6 @@
-//! Seeded random histories, compared with the reference in `model`.
+//! Seeded random histories, compared with the reference in `simulator`.
 
-use crate::model;
+use crate::simulator;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
@@ -13,7 +13,7 @@ fn random_histories_agree_with_the_reference() {
     for seed in (0..count).map(|offset| first.wrapping_add(offset)) {
         let mut bytes = [0; 8192];
         fastrand::Rng::with_seed(seed).fill(&mut bytes);
-        steps += model::check(&bytes)
+        steps += simulator::check(&bytes)
             .unwrap_or_else(|report| panic!("FIRNDB_SEED={seed} FIRNDB_HISTORIES=1 fails, and shrinks to\n{report}"));
     }
     println!("{count} histories, {steps} steps");

@@ -9,7 +9,6 @@ mod files;
 #[cfg(feature = "sql")]
 mod harness;
 mod histories;
-mod model;
 mod objects;
 mod processes;
 #[cfg(feature = "cli")]
@@ -20,6 +19,8 @@ mod recall;
 #[cfg(feature = "sql")]
 mod scenarios;
 mod search;
+#[path = "../../simulator/mod.rs"]
+mod simulator;
 #[cfg(feature = "sql")]
 mod sql_pruning;
 mod streams;

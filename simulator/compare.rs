@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use firndb::ErrorKind;
 
-use super::driver::{Driver, Reading};
+use super::driver::{Driver, Reading, Setup};
 use super::history::*;
 use super::reference::{Grace, Reference, RowId, Stop};
 
@@ -14,7 +14,8 @@ pub type Failure = String;
 
 /// Returns how many steps ran.
 pub fn run(history: &History) -> Result<usize, Failure> {
-    let driver = Driver::new().map_err(|error| error.to_string())?;
+    let directory = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let driver = Driver::new(directory.path(), &Setup::default()).map_err(|error| error.to_string())?;
     let mut run = Run { held: Vec::new(), driver, reference: Reference::default(), ids: HashMap::new() };
     let mut ran = 0;
     for (index, step) in history.0.iter().enumerate() {

@@ -1,29 +1,14 @@
-//! Carries out steps on a real database, through the public API alone.
-
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
-use std::time::Duration;
+//! Carries out steps through the Rust API.
 
 use firndb::arrow::array::AsArray;
 use firndb::{
-    At, ChangeKind, Changes, Clock, ClusterKey, Database, ErrorKind, ObjectKind, Options, Outcome, Predicate, Publish,
-    Result, Snapshot, StreamSpec, Table, TableSpec, Transaction, Version,
+    ChangeKind, Changes, ClusterKey, ErrorKind, ObjectKind, Outcome, Predicate, Publish, Result, Snapshot, StreamSpec,
+    Table, TableSpec, Transaction,
 };
 
-use super::history::*;
-use super::spelling::{self, Schema};
-
-const SECOND_MICROS: i64 = 1_000_000;
-const START_MICROS: i64 = 1_800_000_000 * SECOND_MICROS;
-
-struct ManualClock(AtomicI64);
-
-impl Clock for ManualClock {
-    fn now_micros(&self) -> i64 {
-        self.0.load(Ordering::Relaxed)
-    }
-}
+use super::Driver;
+use crate::simulator::history::*;
+use crate::simulator::spelling::{self, Schema};
 
 /// What a query opened. It gives the same answer for as long as it lives.
 pub enum Reading {
@@ -31,108 +16,8 @@ pub enum Reading {
     Changes(Changes),
 }
 
-pub struct Driver {
-    sessions: [Option<Transaction>; SESSIONS],
-    /// The second has caches of its own, as another process would. Each session uses the one with its number.
-    databases: Vec<Database>,
-    clock: Arc<ManualClock>,
-    /// What the points of a history are called in this database.
-    points: HashMap<Moment, (i64, Version)>,
-    statements: HashMap<Moment, String>,
-    latest_version: Version,
-    directory: tempfile::TempDir,
-}
-
 impl Driver {
-    pub fn new() -> Result<Self> {
-        let mut driver = Self {
-            sessions: Default::default(),
-            databases: Vec::new(),
-            clock: Arc::new(ManualClock(START_MICROS.into())),
-            points: HashMap::new(),
-            statements: HashMap::new(),
-            latest_version: Version::default(),
-            directory: tempfile::tempdir().unwrap(),
-        };
-        driver.reopen().map(|()| driver)
-    }
-
-    fn open_database(&self) -> Result<Database> {
-        let options = Options::default().tiny_thresholds().threads(1).memory_limit(64 << 20);
-        Database::open_with(self.directory.path(), &options.lock_timeout(Duration::ZERO).clock(self.clock.clone()))
-    }
-
-    fn reopen(&mut self) -> Result<()> {
-        (self.sessions, self.databases) = Default::default();
-        self.databases = (0..SESSIONS).map(|_| self.open_database()).collect::<Result<_>>()?;
-        Ok(())
-    }
-
-    /// Cached data would hide that a vacuum has deleted too much.
-    fn forget_caches(&mut self) -> Result<()> {
-        self.open_database().map(|database| self.databases[0] = database)
-    }
-
-    /// Opens a query with caches that nothing else fills.
-    pub fn hold(&mut self, query: &Query) -> Result<Reading> {
-        self.forget_caches()?;
-        let reading = self.open(query)?;
-        self.forget_caches().map(|()| reading)
-    }
-
-    pub fn set_clock(&self, seconds: i64) -> Result<()> {
-        let micros = START_MICROS + seconds * SECOND_MICROS;
-        if micros < self.clock.now_micros() {
-            // A database remembers only the times at which it committed.
-            self.databases[0].set_comment(ObjectKind::Schema, "PUBLIC", Some(&seconds.to_string()))?;
-        }
-        self.clock.0.store(micros, Ordering::Relaxed);
-        Ok(())
-    }
-
-    /// Lists the tables, branches and tags, and notes the version that the step has left them at.
-    pub fn survey(&mut self, moment: Moment) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        for object in self.databases[0].objects(ObjectKind::Table)? {
-            if object.dropped_at.is_none() {
-                let table = self.databases[0].table(&object.name)?;
-                self.latest_version = self.latest_version.max(table.version()?);
-                for fork in table.refs()? {
-                    let published = fork.published_at.map(|(_, version)| version).unwrap_or_default();
-                    self.latest_version = self.latest_version.max(fork.version).max(published);
-                    names.push(format!("{}@{}", object.name, fork.name));
-                }
-                names.push(object.name);
-            }
-        }
-        let earlier = self.points.values().map(|(micros, _)| *micros).max();
-        self.points.insert(moment, (self.clock.now_micros().max(earlier.unwrap_or(0)), self.latest_version));
-        names.sort();
-        Ok(names)
-    }
-
-    fn at(&self, point: Point) -> At {
-        // A step that the reference refuses for another reason may name a point that never came.
-        let known = |moment| self.points.get(&moment).copied().unwrap_or_default();
-        let statement = |moment| self.statements.get(&moment).cloned().unwrap_or_default();
-        match point {
-            Point::Now => At::Now,
-            Point::Version(moment) => At::Version(known(moment).1),
-            Point::Time(moment) => At::Timestamp(known(moment).0 + SECOND_MICROS / 2),
-            Point::Statement(moment) => At::Statement(statement(moment)),
-            Point::BeforeStatement(moment) => At::BeforeStatement(statement(moment)),
-            Point::Tag(name) => At::Tag(name.into()),
-            Point::Branch(name) => At::Branch(name.into()),
-            Point::Stream(name) => At::Stream(name.into()),
-        }
-    }
-
-    fn table(&self, target: Target) -> Result<Table> {
-        let table = self.databases[0].table(target.table)?;
-        target.branch.map_or(Ok(table.clone()), |branch| table.branch(branch))
-    }
-
-    pub fn run(&mut self, step: &Step) -> Result<Answer<String>> {
+    pub(super) fn run_through_api(&mut self, step: &Step) -> Result<Answer<String>> {
         let database = &self.databases[0];
         match step.op {
             Op::Write(session, target, ref write) => {
@@ -150,7 +35,7 @@ impl Driver {
                 let stream = database.stream(stream)?;
                 return self.within(session, |transaction| Reading::Changes(transaction.consume(&stream)?).read());
             }
-            Op::Query(ref query) | Op::Hold(ref query) => return self.open(query)?.read(),
+            Op::Query(ref query) | Op::Hold(ref query) => return self.open_through_api(query)?.read(),
             Op::Create { table, ref columns, partition_rows, retention, failsafe, replace } => {
                 let spec = TableSpec::new(columns.iter().map(spelling::column_spec));
                 let spec = spec.max_partition_rows(partition_rows).retention_days(retention).failsafe_days(failsafe);
@@ -241,7 +126,7 @@ impl Driver {
         }
     }
 
-    pub fn open(&mut self, query: &Query) -> Result<Reading> {
+    pub(super) fn open_through_api(&mut self, query: &Query) -> Result<Reading> {
         match *query {
             Query::Rows { session, of, at, ref filter } => {
                 let table = self.table(of)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Stop, Verdict, require};
-use crate::model::history::*;
+use crate::simulator::history::*;
 
 pub type RowId = u32;
 pub type ColumnId = u32;
