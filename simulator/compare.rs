@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use firndb::ErrorKind;
 
+use super::Tally;
 use super::driver::{Driver, Reading, Setup};
 use super::history::*;
 use super::reference::{Grace, Reference, RowId, Stop};
@@ -12,18 +13,17 @@ use super::reference::{Grace, Reference, RowId, Stop};
 /// What went wrong, in words.
 pub type Failure = String;
 
-/// Returns how many steps ran.
-pub fn run(history: &History) -> Result<usize, Failure> {
+pub fn run(history: &History, setup: &Setup) -> Result<Tally, Failure> {
     let directory = tempfile::tempdir().map_err(|error| error.to_string())?;
-    let driver = Driver::new(directory.path(), &Setup::default()).map_err(|error| error.to_string())?;
-    let mut run = Run { held: Vec::new(), driver, reference: Reference::default(), ids: HashMap::new() };
-    let mut ran = 0;
+    let driver = Driver::new(directory.path(), setup).map_err(|error| error.to_string())?;
+    let mut run =
+        Run { held: Vec::new(), driver, reference: Reference::default(), ids: HashMap::new(), tally: Tally::default() };
     for (index, step) in history.0.iter().enumerate() {
         let is_last = index + 1 == history.0.len();
         let result = catch_unwind(AssertUnwindSafe(|| run.step(step, is_last))).unwrap_or(Err("it panicked".into()));
-        ran += usize::from(result.map_err(|failure| format!("at step {}: {failure}", step.number))?);
+        result.map_err(|failure| format!("at step {}: {failure}", step.number))?;
     }
-    Ok(ran)
+    Ok(run.tally)
 }
 
 struct Run {
@@ -32,6 +32,7 @@ struct Run {
     reference: Reference,
     /// Which of the reference's rows each of the engine's ids has stood for since it was first seen.
     ids: HashMap<String, RowId>,
+    tally: Tally,
 }
 
 fn refusal(error: &firndb::Error) -> Option<Refusal> {
@@ -50,9 +51,8 @@ fn grace<T>(actual: &firndb::Result<T>) -> Grace {
 }
 
 impl Run {
-    /// Returns whether the step was run.
-    fn step(&mut self, step: &Step, is_last: bool) -> Result<bool, Failure> {
-        let Some(mut expected) = self.reference.after(step, Grace::Given) else { return Ok(false) };
+    fn step(&mut self, step: &Step, is_last: bool) -> Result<(), Failure> {
+        let Some(mut expected) = self.reference.after(step, Grace::Given) else { return Ok(()) };
         self.driver.set_clock(expected.0.clock).map_err(|error| error.to_string())?;
         if matches!(step.op, Op::Release | Op::Reopen) {
             self.release_held()?;
@@ -62,6 +62,7 @@ impl Run {
             expected = self.reference.after(step, Grace::Withheld).unwrap_or(expected);
         }
         self.compare(&expected.1, actual)?;
+        self.tally.count(step.op.kind(), expected.1.is_ok());
         if let (Op::Hold(query), Ok(answer)) = (&step.op, expected.1) {
             self.held.push((query.clone(), self.driver.hold(query).map_err(|error| error.to_string())?, answer));
         }
@@ -72,7 +73,7 @@ impl Run {
         if is_last {
             self.release_held()?;
         }
-        Ok(true)
+        Ok(())
     }
 
     fn check_names(&mut self, moment: Moment) -> Result<(), Failure> {

@@ -65,9 +65,9 @@ const OTHER_THEMES: &[Theme] = &[
     &[(4, |g| Op::Query(g.query()))],
 ];
 
-/// The history ends with the bytes, or at [`MAX_STEPS`].
-pub fn generate(bytes: &[u8]) -> History {
-    let mut generator = Generator { bytes: bytes.iter(), reference: Reference::default(), steps: Vec::new() };
+/// The history ends with the bytes, or at [`MAX_STEPS`]. Only `with_sql` has it steps that the Rust API lacks.
+pub fn generate(bytes: &[u8], with_sql: bool) -> History {
+    let mut generator = Generator { bytes: bytes.iter(), with_sql, reference: Reference::default(), steps: Vec::new() };
     // Each history leaves some themes out and dwells on others, so that rare combinations meet.
     let mut themes = vec![ROWS; 3];
     for theme in OTHER_THEMES {
@@ -88,6 +88,7 @@ pub fn generate(bytes: &[u8]) -> History {
 
 struct Generator<'a> {
     bytes: std::slice::Iter<'a, u8>,
+    with_sql: bool,
     reference: Reference,
     steps: Vec<Step>,
 }
@@ -139,7 +140,7 @@ impl Generator<'_> {
 
     fn column(&mut self, name: Name) -> Column {
         let of_type = self.of_type();
-        Column { name, of_type, default: self.one_in(3).then_some(2) }
+        Column { name, of_type, default: self.one_in(3).then_some(2), not_null: false }
     }
 
     fn session(&mut self) -> Session {
@@ -220,15 +221,51 @@ impl Generator<'_> {
         let source = self.batch(table);
         let mut keys = vec![self.pick(&source.columns)];
         keys.extend(Some(self.pick(&source.columns)).filter(|second| *second != keys[0] && self.one_in(3)));
-        let mut matched = Vec::new();
-        for is_last in [false, false, true].into_iter().skip(self.below(4)) {
-            let condition =
-                if is_last && self.one_in(2) { Condition::True } else { self.condition(&source.columns, 1) };
-            matched.push((condition, self.pick(&[Matched::Update, Matched::Update, Matched::Delete])));
+        let mut clauses = Vec::new();
+        for (when, counts) in
+            [(When::Matched, [1, 2, 3, 0]), (When::NotMatched, [1, 1, 2, 0]), (When::NotMatchedBySource, [0, 0, 1, 2])]
+        {
+            for following in (0..self.pick(&counts)).rev() {
+                clauses.extend(self.clause(table, &source.columns, when, following == 0));
+            }
         }
-        let inserts_if = if self.one_in(3) { self.condition(&source.columns, 1) } else { Condition::True };
-        let not_matched = (matched.is_empty() || !self.one_in(4)).then_some(inserts_if);
-        Merge { source, keys, matched, not_matched }
+        Merge { source, keys, clauses }
+    }
+
+    /// Only the last clause of its kind may go without a condition.
+    fn clause(&mut self, table: Name, source: &[Name], when: When, is_last: bool) -> Option<Clause> {
+        let (mut of_source, mut of_target) = (Condition::True, Condition::True);
+        if !is_last || self.one_in(2) {
+            let tests_target = when == When::NotMatchedBySource || when == When::Matched && self.sql_one_in(2);
+            if tests_target {
+                of_target = self.test(&self.column_names(table));
+            }
+            if !tests_target || when == When::Matched && self.one_in(2) {
+                of_source = self.test(source);
+            }
+        }
+        let column = self.pick(&self.reference.columns_of(table));
+        let action = match when {
+            When::Matched | When::NotMatchedBySource if self.one_in(3) => Action::Delete,
+            _ if when == When::NotMatchedBySource || self.sql_one_in(5) => {
+                Action::Set(column.name, self.cell(column.of_type))
+            }
+            _ if self.sql_one_in(3) => Action::Copy(self.pick(source)),
+            _ => Action::CopyAll,
+        };
+        Some(Clause { when, of_source, of_target, action }).filter(|clause| self.with_sql || !clause.needs_sql())
+    }
+
+    fn sql_one_in(&mut self, chances: usize) -> bool {
+        self.with_sql && self.one_in(chances)
+    }
+
+    /// A condition that is more than `true`.
+    fn test(&mut self, columns: &[Name]) -> Condition {
+        match self.condition(columns, 1) {
+            Condition::True => Condition::Not(Condition::IsNull(self.pick(columns)).into()),
+            condition => condition,
+        }
     }
 
     fn create(&mut self) -> Op {

@@ -1,6 +1,14 @@
 //! A history as plain data. It knows neither the engine nor the reference, so anything can run it.
 
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+
+/// A table in the second schema has that in its name, as in `X.T`.
 pub type Name = &'static str;
+
+/// The second schema, which begins as a clone of the first.
+pub const COPY_SCHEMA: Name = "X";
 
 /// NULL, or a rank up to [`MAX_RANK`]. Each type of column spells ranks as its own values, in the same order.
 pub type Cell = Option<u8>;
@@ -16,13 +24,15 @@ pub const SESSIONS: usize = 2;
 #[derive(Clone, Debug)]
 pub struct History(pub Vec<Step>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub struct Step {
     pub number: Moment,
     pub op: Op,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub enum Op {
     Create {
         table: Name,
@@ -40,6 +50,10 @@ pub enum Op {
     Drop(Name),
     Undrop(Name),
     Alter(Name, Alter),
+    /// Makes [`COPY_SCHEMA`] from `PUBLIC`.
+    CloneSchema(Point),
+    DropSchema,
+    UndropSchema,
     /// Makes a branch or a tag.
     Fork {
         name: Name,
@@ -81,46 +95,78 @@ pub enum Op {
     },
     /// Gives the table a key for as long as it takes to recluster it, or one of its branches.
     Recluster(Target),
+    /// Gives the table a key for as long as it takes the background service to recluster and vacuum.
+    RunService(Name),
     Vacuum,
     Reopen,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub enum Alter {
     AddColumn(Column),
     DropColumn(Name),
     RenameColumn(Name, Name),
     Retype(Name, Type),
+    NotNull(Name, bool),
+    /// Adds search optimization for equality on a column.
+    Index(Name),
     Retention(u32),
     Rename(Name),
+    Swap(Name),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub enum Write {
     Insert(Batch),
     Overwrite(Batch),
     Update(Name, Cell, Condition),
     Delete(Condition),
     Merge(Merge),
+    /// Like a restore, it answers with no counts.
+    Truncate,
     Restore(Point),
 }
 
-/// Conditions test the source row.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub struct Merge {
     pub source: Batch,
     pub keys: Vec<Name>,
-    pub matched: Vec<(Condition, Matched)>,
-    pub not_matched: Option<Condition>,
+    pub clauses: Vec<Clause>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Matched {
-    Update,
+/// It fires if both conditions are true. That on a side which has no row is [`Condition::True`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
+pub struct Clause {
+    pub when: When,
+    pub of_source: Condition,
+    pub of_target: Condition,
+    pub action: Action,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum When {
+    Matched,
+    NotMatched,
+    NotMatchedBySource,
+}
+
+/// What is written: to a new row if the clause is [`When::NotMatched`], and else to the target's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
+pub enum Action {
+    /// Every column of the source.
+    CopyAll,
+    Copy(Name),
+    Set(Name, Cell),
     Delete,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub enum Query {
     Rows { session: Session, of: Target, at: Point, filter: Condition },
     Changes { of: Target, from: Point, to: Point, append_only: bool },
@@ -128,13 +174,15 @@ pub enum Query {
 }
 
 /// A table, or one of its branches.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub struct Target {
     pub table: Name,
     pub branch: Option<Name>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub enum Point {
     Now,
     Version(Moment),
@@ -146,15 +194,17 @@ pub enum Point {
     Stream(Name),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub struct Column {
     pub name: Name,
     pub of_type: Type,
     pub default: Cell,
+    pub not_null: bool,
 }
 
 /// Numbers and strings hold the ranks up to their width.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Type {
     Int,
     Float,
@@ -163,20 +213,30 @@ pub enum Type {
     Text(u8),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub struct Batch {
     pub columns: Vec<Name>,
     pub rows: Vec<Vec<Cell>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub enum Condition {
     True,
-    Compare(Name, std::cmp::Ordering, u8),
+    Compare(Name, #[serde(with = "SavedOrdering")] Ordering, u8),
     IsNull(Name),
     Not(Box<Condition>),
     And(Box<[Condition; 2]>),
     Or(Box<[Condition; 2]>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Ordering")]
+enum SavedOrdering {
+    Less,
+    Equal,
+    Greater,
 }
 
 /// What a step that succeeds gives. It does not tell the width of strings, which all appear as the widest.
@@ -212,6 +272,14 @@ pub enum Refusal {
     Locked,
     Conflict,
     Unavailable,
+}
+
+impl Clause {
+    /// Whether the Rust API lacks it.
+    pub fn needs_sql(&self) -> bool {
+        self.when == When::NotMatchedBySource
+            || !matches!((&self.of_target, self.action), (Condition::True, Action::CopyAll | Action::Delete))
+    }
 }
 
 impl Target {

@@ -1,4 +1,4 @@
-//! Prints a history as a script for people, one step to a line. Values appear as their ranks.
+//! Prints a history for people, one step to a line, and saves it as a script that replays. Values appear as ranks.
 
 use std::cmp::Ordering;
 use std::fmt::{Display, Formatter, Result};
@@ -25,6 +25,32 @@ fn fork_kind(is_tag: bool) -> &'static str {
     if is_tag { "tag" } else { "branch" }
 }
 
+impl History {
+    /// Each step is a line of JSON, under a comment that says it in words.
+    pub fn to_script(&self) -> String {
+        self.0.iter().map(|step| format!("# {}\n{}\n", step.op, serde_json::to_string(step).unwrap())).collect()
+    }
+
+    /// The names in the history are borrowed from the script.
+    pub fn from_script(script: &'static str) -> std::result::Result<Self, String> {
+        let steps = script.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty() && !line.starts_with('#'));
+        let parse = |(line, number)| serde_json::from_str(line).map_err(|error| format!("line {number}: {error}"));
+        steps.map(parse).collect::<std::result::Result<_, _>>().map(Self)
+    }
+}
+
+impl Op {
+    /// The name under which steps like this one are counted.
+    pub fn kind(&self) -> String {
+        let text = match self {
+            Self::Write(_, _, write) => format!("{write:?}"),
+            Self::Alter(_, change) => format!("{change:?}"),
+            other => format!("{other:?}"),
+        };
+        text.chars().take_while(char::is_ascii_alphabetic).collect()
+    }
+}
+
 impl Display for History {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         self.0.iter().try_for_each(|step| writeln!(f, "{:3}  {}", step.number, step.op))
@@ -45,6 +71,9 @@ impl Display for Op {
             Self::Undrop(table) => write!(f, "undrop {table}"),
             Self::Alter(table, Alter::AddColumn(column)) => write!(f, "alter {table} add {column}"),
             Self::Alter(table, change) => write!(f, "alter {table} {change:?}"),
+            Self::CloneSchema(at) => write!(f, "create schema {COPY_SCHEMA} clone PUBLIC at {at:?}"),
+            Self::DropSchema => write!(f, "drop schema {COPY_SCHEMA}"),
+            Self::UndropSchema => write!(f, "undrop schema {COPY_SCHEMA}"),
             Self::Fork { name, is_tag, source, at, retain_days } => {
                 write!(f, "create {} {name} of {source} at {at:?}", fork_kind(*is_tag))?;
                 retain_days.map_or(Ok(()), |days| write!(f, " retain {days} days"))
@@ -70,6 +99,7 @@ impl Display for Op {
             Self::Release => f.write_str("release what is held"),
             Self::MoveClock { hours } => write!(f, "move the clock {hours:+} hours"),
             Self::Recluster(target) => write!(f, "recluster {target}"),
+            Self::RunService(table) => write!(f, "run the service on {table}"),
             Self::Vacuum => f.write_str("vacuum"),
             Self::Reopen => f.write_str("reopen"),
         }
@@ -83,13 +113,25 @@ impl Display for Write {
             Self::Overwrite(batch) => write!(f, "overwrite {batch}"),
             Self::Update(column, value, condition) => write!(f, "update {column} = {} where {condition}", cell(value)),
             Self::Delete(condition) => write!(f, "delete where {condition}"),
-            Self::Merge(Merge { source, keys, matched, not_matched }) => {
+            Self::Merge(Merge { source, keys, clauses }) => {
                 write!(f, "merge {source} on {}", list(keys))?;
-                matched.iter().try_for_each(|(condition, action)| write!(f, "; {action:?} if {condition}"))?;
-                not_matched.iter().try_for_each(|condition| write!(f, "; Insert if {condition}"))
+                clauses.iter().try_for_each(|clause| write!(f, "; {clause}"))
             }
+            Self::Truncate => f.write_str("truncate"),
             Self::Restore(at) => write!(f, "restore at {at:?}"),
         }
+    }
+}
+
+impl Display for Clause {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "{:?}", self.when)?;
+        for (side, condition) in [("source", &self.of_source), ("target", &self.of_target)] {
+            if !matches!(condition, Condition::True) {
+                write!(f, " and in the {side} {condition}")?;
+            }
+        }
+        write!(f, " then {:?}", self.action)
     }
 }
 
@@ -116,7 +158,7 @@ impl Display for Target {
 
 impl Display for Column {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        write!(f, "{} {:?}", self.name, self.of_type)?;
+        write!(f, "{} {:?}{}", self.name, self.of_type, flag(self.not_null, " not null"))?;
         self.default.map_or(Ok(()), |rank| write!(f, " default {rank}"))
     }
 }

@@ -51,6 +51,7 @@ pub fn column_type(of_type: Type) -> ColumnType {
 
 pub fn column_spec(column: &Column) -> ColumnSpec {
     let spec = ColumnSpec::new(column.name, column_type(column.of_type));
+    let spec = if column.not_null { spec.not_null() } else { spec };
     if column.default.is_some() { spec.default_value(value(column.of_type, column.default)) } else { spec }
 }
 

@@ -3,10 +3,10 @@
 #![no_main]
 
 #[path = "../../simulator/mod.rs"]
-mod simulator;
+pub mod simulator;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Err(report) = simulator::check(bytes) {
+    if let Err(report) = simulator::check(simulator::generate(bytes, false), &simulator::Setup::default()) {
         panic!("the history fails, and shrinks to\n{report}");
     }
 });

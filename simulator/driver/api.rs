@@ -1,9 +1,9 @@
 //! Carries out steps through the Rust API.
 
-use firndb::arrow::array::AsArray;
+use firndb::arrow::array::{AsArray, RecordBatch};
 use firndb::{
-    ChangeKind, Changes, ClusterKey, ErrorKind, ObjectKind, Outcome, Predicate, Publish, Result, Snapshot, StreamSpec,
-    Table, TableSpec, Transaction,
+    ChangeKind, Changes, ClusterKey, ErrorKind, ObjectKind, Outcome, Predicate, Publish, Result, ServiceOptions,
+    Snapshot, StreamSpec, Table, TableSpec, Transaction,
 };
 
 use super::Driver;
@@ -23,7 +23,7 @@ impl Driver {
             Op::Write(session, target, ref write) => {
                 let outcome = self.write(session, target, write)?;
                 let counts = self.counts(step.number, outcome);
-                return Ok(if matches!(write, Write::Restore(_)) { Answer::Done } else { counts });
+                return Ok(if matches!(write, Write::Restore(_) | Write::Truncate) { Answer::Done } else { counts });
             }
             Op::Publish { session, table, branch, rebase } => {
                 let table = database.table(table)?;
@@ -45,6 +45,9 @@ impl Driver {
             Op::Drop(table) => database.drop_object(ObjectKind::Table, table)?,
             Op::Undrop(table) => database.undrop(ObjectKind::Table, table)?,
             Op::Alter(table, ref change) => self.alter(table, change)?,
+            Op::CloneSchema(at) => database.clone_object(ObjectKind::Schema, "PUBLIC", COPY_SCHEMA, self.at(at))?,
+            Op::DropSchema => database.drop_object(ObjectKind::Schema, COPY_SCHEMA)?,
+            Op::UndropSchema => database.undrop(ObjectKind::Schema, COPY_SCHEMA)?,
             Op::Fork { name, is_tag: true, source, at, retain_days } => {
                 self.table(source)?.create_tag(name, self.at(at), retain_days)?;
             }
@@ -63,6 +66,13 @@ impl Driver {
             Op::Commit(session) => _ = self.sessions[session].take().unwrap().commit()?,
             Op::Rollback(session) => self.sessions[session].take().unwrap().rollback(),
             Op::Recluster(target) => recluster(&self.table(target)?, step.number)?,
+            Op::RunService(table) => {
+                let table = database.table(table)?;
+                table.cluster_by(&some_key(&table, step.number)?)?;
+                table.set_automatic_clustering(true)?;
+                self.databases[step.number % SESSIONS].start_service(&ServiceOptions::default())?.catch_up()?;
+                table.drop_clustering_key()?;
+            }
             Op::Vacuum => self.databases[step.number % SESSIONS].vacuum().and_then(|_| self.forget_caches())?,
             Op::Reopen => self.reopen()?,
             Op::Release | Op::MoveClock { .. } => {}
@@ -95,17 +105,20 @@ impl Driver {
                 self.within(session, |it| it.update(table, &schema.predicate(condition), &values))
             }
             Write::Delete(condition) => self.within(session, |it| it.delete(table, &schema.predicate(condition))),
-            Write::Merge(Merge { source, keys, matched, not_matched }) => {
+            Write::Merge(Merge { source, keys, clauses }) => {
                 let mut merge = firndb::Merge::on(keys.iter().copied());
-                for (condition, action) in matched {
-                    merge = match action {
-                        Matched::Update => merge.update_if(schema.predicate(condition)),
-                        Matched::Delete => merge.delete_if(schema.predicate(condition)),
+                for clause in clauses {
+                    assert!(!clause.needs_sql(), "only SQL has the clause `{clause}`");
+                    let condition = schema.predicate(&clause.of_source);
+                    merge = match (clause.when, clause.action) {
+                        (When::NotMatched, _) => merge.insert_if(condition),
+                        (_, Action::Delete) => merge.delete_if(condition),
+                        _ => merge.update_if(condition),
                     };
                 }
-                let merge = not_matched.iter().fold(merge, |merge, when| merge.insert_if(schema.predicate(when)));
                 self.within(session, |it| it.merge(table, schema.batches(source), &merge))
             }
+            Write::Truncate => self.within(session, |it| it.overwrite(table, Vec::<RecordBatch>::new())),
             Write::Restore(point) => {
                 let at = self.at(*point);
                 self.within(session, |it| it.restore(table, at))
@@ -121,6 +134,9 @@ impl Driver {
             Alter::DropColumn(column) => table.drop_column(column),
             Alter::RenameColumn(column, new_name) => table.rename_column(column, new_name),
             Alter::Retype(column, of_type) => table.widen_column(column, spelling::column_type(of_type)),
+            Alter::NotNull(column, not_null) => table.set_not_null(column, not_null),
+            Alter::Index(column) => table.add_search_optimization(firndb::SearchMethod::Equality, column),
+            Alter::Swap(other) => database.swap(ObjectKind::Table, name, other),
             Alter::Retention(days) => database.set_retention_days(ObjectKind::Table, name, Some(days)),
             Alter::Rename(new_name) => database.rename(ObjectKind::Table, name, new_name),
         }
@@ -181,11 +197,15 @@ impl Reading {
     }
 }
 
-fn recluster(table: &Table, choice: usize) -> Result<()> {
+fn some_key(table: &Table, choice: usize) -> Result<ClusterKey> {
     let snapshot = table.snapshot()?;
     let names = snapshot.columns().iter().map(|column| column.name());
     let names = names.skip(choice % snapshot.columns().len()).take(3);
-    table.cluster_by(&if choice.is_multiple_of(3) { ClusterKey::hilbert(names) } else { ClusterKey::linear(names) })?;
+    Ok(if choice.is_multiple_of(3) { ClusterKey::hilbert(names) } else { ClusterKey::linear(names) })
+}
+
+fn recluster(table: &Table, choice: usize) -> Result<()> {
+    table.cluster_by(&some_key(table, choice)?)?;
     match table.recluster() {
         // A transaction may hold a branch's lock, which matters only if there is something to rewrite.
         Err(error) if error.kind() == ErrorKind::Locked => {}

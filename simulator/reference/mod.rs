@@ -3,6 +3,7 @@
 //! A table, branch or tag is a list of versions, and a version is all of its rows. Nothing is ever removed:
 //! expiry only decides what may be asked for, so a vacuum does nothing here.
 
+mod merge;
 mod objects;
 mod reading;
 mod rows;
@@ -151,6 +152,7 @@ impl Reference {
             Op::Drop(table) => self.drop_table(table)?,
             Op::Undrop(table) => self.undrop(table)?,
             Op::Alter(table, ref change) => self.alter(table, change)?,
+            Op::CloneSchema(_) | Op::DropSchema | Op::UndropSchema => return Err(Stop::Skipped),
             Op::Fork { name, is_tag, source, at, retain_days } => self.fork(name, is_tag, source, at, retain_days)?,
             Op::DropFork { table, name, is_tag } => self.drop_fork(table, name, is_tag)?,
             Op::CreateStream { stream, on, at, append_only, initial_rows } => {
@@ -164,6 +166,7 @@ impl Reference {
             }
             Op::Rollback(session) => skip_unless(self.sessions[session].take().is_some())?,
             Op::Recluster(target) => self.recluster(target)?,
+            Op::RunService(table) => self.recluster(Target::main(table))?,
             Op::Reopen => self.sessions = Default::default(),
             Op::Release | Op::MoveClock { .. } | Op::Vacuum => {}
         }

@@ -93,6 +93,7 @@ impl Reference {
                 require(widens, Refusal::Invalid)?;
                 columns.insert(id, Column { of_type, ..columns[&id] });
             }
+            Alter::NotNull(..) | Alter::Index(_) | Alter::Swap(_) => return Err(Stop::Skipped),
             Alter::Retention(days) => self.tables[table].retention = days,
             Alter::Rename(new_name) => {
                 skip_unless(new_name != name)?;

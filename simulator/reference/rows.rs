@@ -29,8 +29,10 @@ pub fn fits(column: &Column, cell: Cell) -> bool {
     !matches!(column.of_type, Type::Number(width) | Type::Text(width) if cell > Some(width))
 }
 
-pub fn admit(columns: &Columns, values: &Row) -> Verdict<Row> {
-    require(values.iter().all(|(id, cell)| fits(&columns[id], *cell)), Refusal::Invalid).map(|()| values.clone())
+/// The row, if it may be written.
+pub fn admit(columns: &Columns, row: Row) -> Verdict<Row> {
+    let allows = |(column, cell): (&Column, Cell)| fits(column, cell) && (cell.is_some() || !column.not_null);
+    require(columns.values().zip(cells(columns, &row)).all(allows), Refusal::Invalid).map(|()| row)
 }
 
 pub fn rows_of(columns: &Columns, batch: &Batch) -> Verdict<Vec<Row>> {

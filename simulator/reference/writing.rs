@@ -1,6 +1,7 @@
 //! Transactions, and the statements that change rows in them.
 
-use super::rows::{admit, bind, cell, cells, column_id, difference, fits, rows_of};
+use super::merge::merge;
+use super::rows::{admit, bind, cells, column_id, difference, rows_of};
 use super::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,8 +23,8 @@ pub(super) struct Transaction {
 #[derive(Clone, Default)]
 pub(super) struct Edit {
     inserted: Rows,
-    updated: Rows,
-    deleted: Vec<RowId>,
+    pub updated: Rows,
+    pub deleted: Vec<RowId>,
 }
 
 #[derive(Clone)]
@@ -150,7 +151,7 @@ impl Reference {
                 let (set, matches) = (Row::from([(column_id(columns, name)?, *value)]), bind(columns, condition)?);
                 lock()?;
                 for (id, row) in old.into_iter().filter(|(_, row)| matches(row)) {
-                    edit.updated.insert(id, row.into_iter().chain(admit(columns, &set)?).collect());
+                    edit.updated.insert(id, admit(columns, row.into_iter().chain(set.clone()).collect())?);
                 }
             }
             Write::Delete(condition) => {
@@ -164,6 +165,11 @@ impl Reference {
                 lock()?;
                 (edit, new_rows) = merged?;
             }
+            Write::Truncate => {
+                lock()?;
+                transaction.record(log, Edit { deleted: old.into_keys().collect(), ..edit });
+                return Ok(Answer::Done);
+            }
             Write::Restore(at) => {
                 skip_unless(self.locate(log, *at) != Err(Stop::Skipped))?;
                 lock()?;
@@ -175,7 +181,7 @@ impl Reference {
             }
         }
         for row in new_rows {
-            edit.inserted.insert(self.new_id(), admit(columns, &row)?);
+            edit.inserted.insert(self.new_id(), admit(columns, row)?);
         }
         Ok(transaction.record(log, edit))
     }
@@ -204,33 +210,4 @@ impl Reference {
         transaction.published.push(Publication { main, branch, rows: Rc::new(theirs), level_at });
         Ok(transaction.record(main, edit))
     }
-}
-
-/// The updates and deletes, and the rows to insert.
-fn merge(columns: &Columns, target: &Rows, merge: &Merge) -> Verdict<(Edit, Vec<Row>)> {
-    let source = rows_of(columns, &merge.source)?;
-    let keys = merge.keys.iter().map(|name| column_id(columns, name)).collect::<Verdict<Vec<_>>>()?;
-    skip_unless(source.iter().all(|row| keys.iter().all(|key| fits(&columns[key], row[key]))))?;
-    let joins =
-        |new: &Row, old: &Row| keys.iter().all(|key| new[key].is_some() && new[key] == cell(columns, old, *key));
-    let clauses = merge.matched.iter().map(|(condition, action)| Ok((bind(columns, condition)?, *action)));
-    let clauses = clauses.collect::<Verdict<Vec<_>>>()?;
-    let inserts = merge.not_matched.as_ref().map(|condition| bind(columns, condition)).transpose()?;
-    let mut edit = Edit::default();
-    for (id, old) in target {
-        let fired: Vec<(&Row, Matched)> = (source.iter().filter(|new| joins(new, old)))
-            .filter_map(|new| clauses.iter().find(|(fires, _)| fires(new)).map(|(_, action)| (new, *action)))
-            .collect();
-        match fired[..] {
-            [] => {}
-            [(new, Matched::Update)] => {
-                edit.updated.insert(*id, old.clone().into_iter().chain(admit(columns, new)?).collect());
-            }
-            _ if fired.iter().all(|(_, action)| *action == Matched::Delete) => edit.deleted.push(*id),
-            _ => return Err(Stop::Refused(Refusal::Invalid)),
-        }
-    }
-    let is_inserted =
-        |new: &&Row| !target.values().any(|old| joins(new, old)) && inserts.as_ref().is_some_and(|fires| fires(new));
-    Ok((edit, source.iter().filter(is_inserted).cloned().collect()))
 }

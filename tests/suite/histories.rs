@@ -1,21 +1,23 @@
 //! Seeded random histories, compared with the reference in `simulator`.
 
-use crate::simulator;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
-}
+use crate::simulator::{History, Setup, Tally, bytes_of, check, generate};
 
 #[test]
 fn random_histories_agree_with_the_reference() {
-    let (first, count) = (setting("FIRNDB_SEED", 0), setting("FIRNDB_HISTORIES", 12));
-    let mut steps = 0;
-    for seed in (0..count).map(|offset| first.wrapping_add(offset)) {
-        let mut bytes = [0; 8192];
-        fastrand::Rng::with_seed(seed).fill(&mut bytes);
-        steps += simulator::check(&bytes)
-            .unwrap_or_else(|report| panic!("FIRNDB_SEED={seed} FIRNDB_HISTORIES=1 fails, and shrinks to\n{report}"));
+    let mut tally = Tally::default();
+    for seed in 0..12 {
+        let outcome = check(generate(&bytes_of(seed), false), &Setup::default());
+        tally.add(outcome.unwrap_or_else(|report| panic!("seed {seed} fails, and shrinks to\n{report}")));
     }
-    println!("{count} histories, {steps} steps");
-    assert!(steps as u64 >= 20 * count, "the generator makes only {steps} steps for {count} histories");
+    assert!(tally.total() >= 240, "the generator makes too few steps: {tally:?}");
+}
+
+#[test]
+fn a_saved_script_reads_back_as_the_same_history() {
+    for seed in 0..20 {
+        let history = generate(&bytes_of(seed), true);
+        let read = History::from_script(history.to_script().leak()).unwrap();
+        assert_eq!(format!("{read:?}"), format!("{history:?}"));
+    }
+    assert!(History::from_script("# a comment\n\nnonsense").unwrap_err().starts_with("line 3"));
 }

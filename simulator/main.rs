@@ -1,0 +1,54 @@
+//! The simulator as a command: `cargo run --release --example simulate -- --help`.
+
+mod campaign;
+#[path = "mod.rs"]
+mod simulator;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use campaign::Campaign;
+use clap::Parser;
+use simulator::{History, Report, Setup, bytes_of, check, generate};
+
+/// Tests firndb with random histories.
+#[derive(Parser)]
+#[command(name = "simulate")]
+enum Command {
+    /// Compares the engine with a reference after every step.
+    Histories {
+        #[command(flatten)]
+        campaign: Campaign,
+    },
+    /// Runs a script that a failure saved.
+    Replay { script: PathBuf },
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Histories { campaign } => campaign.run(|seed| {
+            check(generate(&bytes_of(seed), false), &Setup::default()).map_err(|report| save(seed, &report))
+        }),
+        Command::Replay { script } => replay(&script, &Setup::default()),
+    };
+    outcome.inspect_err(|failure| eprintln!("{failure}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+/// Saves the history in the current directory, and returns what to tell the user.
+fn save(seed: u64, report: &Report) -> String {
+    let path = format!("seed-{seed}.history");
+    match std::fs::write(&path, report.history.to_script()) {
+        Ok(()) => format!("{report}\n\nsaved as {path}, which `replay` runs again"),
+        Err(error) => format!("{report}\n\n{path} could not be written: {error}"),
+    }
+}
+
+fn replay(path: &Path, setup: &Setup) -> Result<(), String> {
+    let script = std::fs::read_to_string(path).map_err(|error| error.to_string());
+    let history = script.and_then(|script| History::from_script(script.leak()));
+    let history = history.map_err(|cause| format!("{} cannot be read: {cause}", path.display()))?;
+    let steps = history.0.len();
+    let tally = check(history, setup).map_err(|report| report.to_string())?;
+    println!("{} of {steps} steps ran, and all agree with the reference", tally.total());
+    Ok(())
+}
