@@ -57,7 +57,10 @@ pub use monitor::{Monitor, ScanStats, Stats};
 #[doc(hidden)]
 pub use prune::time_pruning_a_million_partitions;
 pub use prune::{ColumnRef, Predicate, col};
-pub use service::{ClusteringInfo, ReclusterReport, Service, ServiceOptions, StorageMetrics, VacuumReport};
+pub use service::{
+    BackupReport, CheckReport, ClusteringInfo, Problem, ReclusterReport, Service, ServiceOptions, StorageMetrics,
+    VacuumReport,
+};
 #[cfg(feature = "sql")]
 pub use sql::{QueryResult, ScriptStatement, Session, StatementSplitter};
 pub use store::{Clock, FaultInjector, FileOperation};

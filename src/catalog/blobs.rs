@@ -62,6 +62,10 @@ impl Reader {
         })
     }
 
+    pub(super) fn blobs_in_files(&self) -> Result<Vec<Blob>> {
+        self.all("SELECT id FROM blobs WHERE file IS NOT NULL", [], |row| self.blob(row.get::<_, i64>(0)? as u64))
+    }
+
     /// The length of every blob, and the file that holds it.
     pub fn all_blobs(&self) -> Result<HashMap<u64, (u64, Option<String>)>> {
         let entry =

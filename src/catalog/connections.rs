@@ -1,9 +1,11 @@
 //! SQLite connections and transactions.
 
 use std::ops::Deref;
+use std::path::Path;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rusqlite::backup::Backup;
 use rusqlite::types::{FromSql, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, ToSql};
 
@@ -11,7 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Disk, FileOperation, LeaseId};
 use crate::version::{ObjectId, Version};
 
-pub(super) const CATALOG_FILE: &str = "firndb.catalog";
+pub(crate) const CATALOG_FILE: &str = "firndb.catalog";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Durability {
@@ -74,6 +76,14 @@ impl Reader {
         let mut all = Vec::new();
         self.visit(sql, params, |row| map(row).map(|item| all.push(item)).map(|()| true))?;
         Ok(all)
+    }
+
+    /// Copies the pages that this transaction sees.
+    pub(super) fn copy_to(&self, target: &Disk, key: &str) -> Result<()> {
+        target.announce(FileOperation::Write, key)?;
+        let mut copy = connect(&target.path(key))?;
+        Backup::new(&self.connection, &mut copy)?.run_to_completion(i32::MAX, Duration::ZERO, None)?;
+        copy.close().map_err(|(_, cause)| cause.into())
     }
 
     fn run(&self, sql: &str) -> Result<()> {
@@ -182,13 +192,17 @@ impl Connections {
     }
 
     fn connect(&self) -> Result<Reader> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(self.disk.path(CATALOG_FILE), flags)?;
-        connection.busy_handler(Some(wait_for_turn))?;
-        connection.set_prepared_statement_cache_capacity(128);
-        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
-        Ok(Reader { connection, durability: Durability::Synced })
+        Ok(Reader { connection: connect(&self.disk.path(CATALOG_FILE))?, durability: Durability::Synced })
     }
+}
+
+fn connect(path: &Path) -> Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_handler(Some(wait_for_turn))?;
+    connection.set_prepared_statement_cache_capacity(128);
+    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+    Ok(connection)
 }
 
 /// A catalog transaction lasts about one sync, so polls start short. They give up after about ten minutes.

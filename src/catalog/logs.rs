@@ -115,6 +115,12 @@ impl Reader {
         self.all(sql, params![log, after, until, up_to as u8], LogEntry::read)
     }
 
+    /// Shows the whole log, oldest first.
+    pub fn visit_entries(&self, log: ObjectId, mut see: impl FnMut(Stamp, &Entry) -> Result<()>) -> Result<()> {
+        let sql = "SELECT version, committed_at, body FROM entries WHERE log = ? ORDER BY version, id";
+        self.visit(sql, [log], |row| LogEntry::read(row).and_then(|read| see(read.stamp, &read.entry)).map(|()| true))
+    }
+
     /// Shows each rewrite that the log still has, oldest first.
     pub fn visit_rewrites(&self, log: ObjectId, until: Version, mut see: impl FnMut(Stamp, &Edit)) -> Result<()> {
         let sql = "SELECT version, committed_at, body FROM entries WHERE log = ? AND version <= ? AND kind = ? ORDER BY version, id";

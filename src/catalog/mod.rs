@@ -2,6 +2,7 @@
 //!
 //! All SQL text lives in this folder. The rest of the engine sees [`Reader`], [`Writer`] and [`Commit`].
 
+mod audit;
 mod blobs;
 mod clustering;
 mod commit;
@@ -27,7 +28,7 @@ pub(crate) use blobs::{DATA_DIRECTORY, Staging, writer_of};
 pub(crate) use clustering::{Clustering, KeyTerm};
 pub(crate) use commit::Commit;
 use connections::Connections;
-pub(crate) use connections::{Durability, Reader, Writer};
+pub(crate) use connections::{CATALOG_FILE, Durability, Reader, Writer};
 pub(crate) use directory::{Directory, Scope};
 pub(crate) use lineage::Lineage;
 pub(crate) use locks::{HeldLock, Patience};
@@ -41,8 +42,8 @@ pub(crate) use pins::Pin;
 pub(crate) use search::{SearchDefinition, SearchTarget};
 
 use crate::error::Result;
-use crate::store::{Clock, Disk, Lease};
-use crate::version::{Stamp, StatementId};
+use crate::store::{Blob, Clock, Disk, Lease};
+use crate::version::{Stamp, StatementId, Version};
 
 pub(crate) struct Catalog {
     pub disk: Disk,
@@ -82,6 +83,14 @@ impl Catalog {
     /// Runs `write` atomically, outside the history of versions. It must do no other I/O.
     pub fn write<T>(&self, durability: Durability, write: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
         self.connections.write(durability, write)
+    }
+
+    /// Writes a synced copy of the catalog over an empty file. Returns its version, and the blobs that it has in files.
+    pub fn copy_to(&self, target: &Disk, key: &str) -> Result<(Version, Vec<Blob>)> {
+        self.read(|reader| {
+            let copied = (reader.head()?.version, reader.blobs_in_files()?);
+            reader.copy_to(target, key).map(|()| copied)
+        })
     }
 
     pub fn shrink(&self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The `firndb` program: its arguments, and the choice between running a script and opening the shell.
 
+mod admin;
 mod bench;
 mod cells;
 mod output;
@@ -11,7 +12,7 @@ mod shell;
 mod table;
 
 use std::fs::File;
-use std::io::{self, BufReader, IsTerminal, Write};
+use std::io::{self, BufReader, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -56,6 +57,14 @@ struct Arguments {
 enum Command {
     /// Recluster, compact and vacuum in the background until stopped, logging to standard error
     Serve,
+    /// Verify every checksum and invariant, and name the tables affected; the exit status is 0 if all is sound
+    Check,
+    /// Write a consistent copy, with its history, while others go on writing
+    Backup {
+        /// A new or empty directory, which then opens as a database
+        #[arg(value_name = "DIR")]
+        directory: PathBuf,
+    },
     /// Bring a table back from fail-safe, under a new name
     ///
     /// That is the table of this name that was dropped last or, if none was, the last rows of the live table that
@@ -104,7 +113,7 @@ fn exit_code(outcome: Result<bool, Failure>, printer: &mut Printer) -> ExitCode 
 /// Returns whether all went well.
 fn run(arguments: &Arguments, printer: &mut Printer) -> Result<bool, Failure> {
     if let Some(command) = &arguments.command {
-        return run_command(arguments, command).map(|()| true);
+        return run_command(arguments, command);
     }
     // First, so that a mistyped script name leaves no new database behind.
     let open = |path| File::open(path).map(|file| (path, file)).map_err(|cause| Error::io("read", path, &cause));
@@ -124,23 +133,20 @@ fn run(arguments: &Arguments, printer: &mut Printer) -> Result<bool, Failure> {
     Ok(succeeded)
 }
 
-fn run_command(arguments: &Arguments, command: &Command) -> Result<(), Failure> {
+fn run_command(arguments: &Arguments, command: &Command) -> Result<bool, Failure> {
     if arguments.sql.is_some() || arguments.file.is_some() {
         return Err(Error::invalid("-c and -f cannot be combined with a command; run them separately").into());
     }
+    let directory = &arguments.database;
     match command {
-        Command::Serve => Ok(serve::serve(&arguments.database)?),
+        Command::Serve => serve::serve(directory)?,
+        Command::Check => return admin::check(directory),
+        Command::Backup { directory: target } => admin::backup(directory, target)?,
         Command::Recover { table, version, new_name } => {
-            // Opening would create a mistyped directory, only to find nothing in it.
-            std::fs::metadata(&arguments.database).map_err(|cause| Error::io("open", &arguments.database, &cause))?;
-            let database = Database::open(&arguments.database)?;
-            let name = database.recover(table, version.map(Into::into), new_name.as_deref())?;
-            let recovered = database.table(&name)?;
-            let (rows, origin) = (recovered.snapshot()?.row_count(), recovered.versions()?.into_iter().next());
-            let operation = origin.map(|origin| origin.operation).unwrap_or_default();
-            writeln!(io::stdout(), "Recovered as {name}, with {rows} row(s) ({operation})").map_err(Failure::Output)
+            admin::recover(directory, table, *version, new_name.as_deref())?
         }
     }
+    Ok(true)
 }
 
 /// The user hears of a damaged file through the statement's error, and has no use for a backtrace beside it.

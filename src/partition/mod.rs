@@ -17,6 +17,7 @@ mod search_index;
 mod search_terms;
 mod stats;
 mod stats_column;
+mod verify;
 mod writer;
 
 use serde::{Deserialize, Serialize};

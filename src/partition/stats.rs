@@ -59,6 +59,15 @@ impl ColumnStats {
         }
     }
 
+    /// Whether pruning by these figures keeps every row that `inner` describes.
+    pub fn covers(&self, inner: &Self) -> bool {
+        let holds_range = match (&self.range, &inner.range) {
+            (Some(ours), Some(theirs)) => ours.0 <= theirs.0 && theirs.1 <= ours.1,
+            _ => true,
+        };
+        holds_range && (self.nulls > 0 || inner.nulls == 0) && (self.values > 0 || inner.values == 0)
+    }
+
     /// The figures for the rows of both.
     pub fn merge(self, other: Self) -> Self {
         let overlap = matches!((&self.range, &other.range), (Some(a), Some(b)) if a.0 <= b.1 && b.0 <= a.1);

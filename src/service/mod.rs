@@ -1,6 +1,9 @@
-//! Work on the database as a whole, which no statement needs for its answer: reclustering, expiry and recovery.
+//! Work on the database as a whole, which no statement needs for its answer: reclustering, expiry, recovery,
+//! checking and backup.
 
 mod background;
+mod backup;
+mod check;
 mod clustering;
 mod expiry;
 mod needed;
@@ -9,6 +12,8 @@ mod storage_metrics;
 mod vacuum;
 
 pub use background::{Service, ServiceOptions};
+pub use backup::BackupReport;
+pub use check::{CheckReport, Problem};
 pub use clustering::{ClusteringInfo, ReclusterReport};
 pub use storage_metrics::StorageMetrics;
 pub use vacuum::VacuumReport;

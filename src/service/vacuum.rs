@@ -13,7 +13,7 @@ use super::expiry::{self, Expiry};
 use super::needed::{Needed, needed_indexes};
 use crate::Monitor;
 use crate::catalog::{
-    DATA_DIRECTORY, Directory, Durability, HeldLock, Horizon, Object, Patience, Reader, Scope, Writer, writer_of,
+    DATA_DIRECTORY, Directory, Durability, HeldLock, Horizon, Object, Patience, Pin, Reader, Scope, Writer, writer_of,
 };
 use crate::error::{ErrorKind, Result};
 use crate::store::{Journal, ResultFiles};
@@ -72,6 +72,13 @@ impl Database {
         self.lock_vacuum(monitor, false)
     }
 
+    /// Until the pin is dropped, vacuums run but cut no log and forget no blob.
+    pub(super) fn hold_all_history(&self) -> Result<Pin> {
+        // One that is under way may have read the pins already.
+        let _alone = self.lock_vacuum(&Monitor::default(), true)?;
+        self.engine().catalog.pin(Version::default())
+    }
+
     fn lock_vacuum(&self, monitor: &Monitor, for_upkeep: bool) -> Result<HeldLock<'_>> {
         let patience = Patience { timeout: self.lock_timeout(), monitor, for_upkeep };
         self.engine().catalog.hold_lock(ObjectId::ROOT, "the vacuum", &patience)
@@ -91,6 +98,10 @@ fn vacuum(engine: &Engine) -> Result<VacuumReport> {
     let least_pinned = catalog.least_pinned()?.min(announced_at);
     catalog.write(Durability::Deferred, |writer| cut_logs(engine, writer, least_pinned))?;
     let (unneeded, inline_bytes) = catalog.read(|reader| {
+        if least_pinned == Version::default() {
+            // A backup copies every blob that was on record when it began, needed or not.
+            return Ok(Default::default());
+        }
         let whole_logs = reader.all_logs()?.into_iter().map(|log| (log, Version::default())).collect();
         unneeded_blobs(engine, reader, &whole_logs)
     })?;

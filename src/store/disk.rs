@@ -49,6 +49,11 @@ impl Disk {
         Ok(Self { root: root.into(), faults })
     }
 
+    /// Another directory, watched by the same fault injector.
+    pub fn elsewhere(&self, root: &Path) -> Result<Self> {
+        Self::new(root, self.faults.clone())
+    }
+
     pub fn path(&self, key: &str) -> PathBuf {
         if key.is_empty() { self.root.to_path_buf() } else { self.root.join(key) }
     }
@@ -133,6 +138,11 @@ impl Disk {
 
     pub fn sync_directory(&self, key: &str) -> Result<()> {
         self.perform(FileOperation::Sync, key, |path| File::open(path)?.sync_all())
+    }
+
+    /// Durable only after [`Self::sync_directory`].
+    pub fn rename(&self, key: &str, new_key: &str) -> Result<()> {
+        self.perform(FileOperation::Write, key, |path| fs::rename(path, self.path(new_key)))
     }
 
     /// A file that is already gone counts as removed.

@@ -8,6 +8,7 @@ mod checkpoint;
 mod edit;
 mod manifest;
 mod reclustering;
+mod replay;
 mod state;
 mod statement_id;
 
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use edit::{Edit, Entry, Summary};
 pub(crate) use manifest::{Manifest, Manifests};
 pub(crate) use reclustering::{Grid, Reclustering};
+pub(crate) use replay::Replay;
 pub(crate) use state::{Change, Live, Recent, State};
 pub(crate) use statement_id::StatementId;
 

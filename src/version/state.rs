@@ -118,7 +118,7 @@ impl State {
         }))
     }
 
-    pub(super) fn all_listed(&self, manifest: &Arc<Manifest>) -> Result<Vec<Live>> {
+    pub fn all_listed(&self, manifest: &Arc<Manifest>) -> Result<Vec<Live>> {
         (0..manifest.ids.len()).filter_map(|row| self.listed(manifest, row).transpose()).collect()
     }
 

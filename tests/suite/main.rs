@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod branches;
+mod check_and_backup;
 mod clustering;
 mod corner_cases;
 #[cfg(feature = "sql")]

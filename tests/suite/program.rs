@@ -161,3 +161,22 @@ fn serve_reclusters_logs_it_and_stops_cleanly_on_a_signal() {
     assert!(line.contains("reclustered MAIN.PUBLIC.T") && line.contains("rows_rewritten=100"), "{line}");
     assert!(log.last().unwrap().ends_with("stopped"));
 }
+
+#[test]
+fn check_and_backup_report_through_their_exit_status() {
+    let folder = TempDir::new().unwrap();
+    assert_eq!(run(&folder, &["check"]).0, 1, "a database that is not there is not sound");
+    assert_eq!(run(&folder, &["-c", &format!("CREATE TABLE t AS SELECT RANDOM() AS r {MANY_ROWS}")]).0, 0);
+    assert_eq!(run(&folder, &["check"]).0, 0);
+    assert_eq!(run(&folder, &["backup", "copy"]).0, 0);
+    assert_eq!(run(&folder, &["backup", "copy"]).0, 1);
+
+    fs::remove_dir_all(folder.path().join("db/data")).unwrap();
+    let (status, out, _) = run(&folder, &["check"]);
+    assert!(status == 1 && out.contains("MAIN.PUBLIC.T") && out.contains(".parquet"), "{out}");
+
+    fs::remove_dir_all(folder.path().join("db")).unwrap();
+    fs::rename(folder.path().join("copy"), folder.path().join("db")).unwrap();
+    assert_eq!(run(&folder, &["check"]).0, 0);
+    assert_eq!(run(&folder, &["--format", "csv", "-c", "SELECT COUNT(DISTINCT r) AS n FROM t"]).1, "N\n100000\n");
+}

@@ -1,0 +1,57 @@
+//! The commands that work on a whole database and run no SQL: `check`, `backup` and `recover`.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::cells::printable;
+use super::output::Failure;
+use crate::{Database, Error};
+
+/// `Database::open` would make a new database in a mistyped or emptied directory, and find nothing wrong with it.
+fn open_existing(directory: &Path) -> Result<Database, Error> {
+    match std::fs::read_dir(directory).map_err(|cause| Error::io("open", directory, &cause))?.next() {
+        Some(_) => Database::open(directory),
+        None => Err(Error::invalid(format!("{} is empty; name the directory of a database", directory.display()))),
+    }
+}
+
+fn say(line: &str) -> Result<(), Failure> {
+    writeln!(io::stdout(), "{}", printable(line)).map_err(Failure::Output)
+}
+
+/// Returns whether the database is sound.
+pub(super) fn check(directory: &Path) -> Result<bool, Failure> {
+    let report = open_existing(directory)?.check()?;
+    report.problems.iter().try_for_each(|problem| say(&problem.to_string()))?;
+    let verdict = if report.is_sound() { "sound".into() } else { format!("{} problem(s)", report.problems.len()) };
+    say(&format!(
+        "Checked {} table(s), {} partition(s), {} bytes: {verdict}",
+        report.tables, report.partitions, report.bytes
+    ))?;
+    Ok(report.is_sound())
+}
+
+pub(super) fn backup(directory: &Path, target: &Path) -> Result<(), Failure> {
+    let report = open_existing(directory)?.backup(target)?;
+    say(&format!(
+        "Backed up version {} to {}: {} file(s), {} bytes",
+        report.version,
+        target.display(),
+        report.files,
+        report.bytes
+    ))
+}
+
+pub(super) fn recover(
+    directory: &Path,
+    table: &str,
+    version: Option<u64>,
+    new_name: Option<&str>,
+) -> Result<(), Failure> {
+    let database = open_existing(directory)?;
+    let name = database.recover(table, version.map(Into::into), new_name)?;
+    let recovered = database.table(&name)?;
+    let (rows, origin) = (recovered.snapshot()?.row_count(), recovered.versions()?.into_iter().next());
+    let operation = origin.map(|origin| origin.operation).unwrap_or_default();
+    say(&format!("Recovered as {name}, with {rows} row(s) ({operation})"))
+}
