@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 
 use firndb::ErrorKind;
 
@@ -15,9 +16,7 @@ pub type Failure = String;
 
 pub fn run(history: &History, setup: &Setup) -> Result<Tally, Failure> {
     let directory = tempfile::tempdir().map_err(|error| error.to_string())?;
-    let driver = Driver::new(directory.path(), setup).map_err(|error| error.to_string())?;
-    let mut run =
-        Run { held: Vec::new(), driver, reference: Reference::default(), ids: HashMap::new(), tally: Tally::default() };
+    let mut run = Run::new(directory.path(), setup)?;
     for (index, step) in history.0.iter().enumerate() {
         let is_last = index + 1 == history.0.len();
         let result = catch_unwind(AssertUnwindSafe(|| run.step(step, is_last))).unwrap_or(Err("it panicked".into()));
@@ -26,7 +25,20 @@ pub fn run(history: &History, setup: &Setup) -> Result<Tally, Failure> {
     Ok(run.tally)
 }
 
-struct Run {
+/// What a database should hold, kept to be compared with a copy of it.
+#[derive(Default)]
+pub struct Expectations {
+    reference: Reference,
+    ids: HashMap<String, RowId>,
+}
+
+impl Expectations {
+    pub fn after(&self, step: &Step) -> Self {
+        Self { reference: self.reference.reaching(step), ids: self.ids.clone() }
+    }
+}
+
+pub struct Run {
     held: Vec<(Query, Reading, Answer<RowId>)>,
     driver: Driver,
     reference: Reference,
@@ -51,13 +63,62 @@ fn grace<T>(actual: &firndb::Result<T>) -> Grace {
 }
 
 impl Run {
-    fn step(&mut self, step: &Step, is_last: bool) -> Result<(), Failure> {
-        let Some(mut expected) = self.reference.after(step, Grace::Given) else { return Ok(()) };
+    pub fn new(directory: &Path, setup: &Setup) -> Result<Self, Failure> {
+        Self::expecting(Driver::new(directory, setup), &Expectations::default())
+    }
+
+    /// Goes on in a copy of the directory that was taken during the step at `moment`. Open transactions are gone.
+    pub fn resume(&self, copy: &Path, moment: Moment, expected: &Expectations) -> Result<Self, Failure> {
+        Self::expecting(self.driver.resume(copy, moment), expected)
+    }
+
+    fn expecting(driver: firndb::Result<Driver>, expected: &Expectations) -> Result<Self, Failure> {
+        let (driver, reference) = (driver.map_err(|error| error.to_string())?, expected.reference.without_sessions());
+        Ok(Self { held: Vec::new(), driver, reference, ids: expected.ids.clone(), tally: Tally::default() })
+    }
+
+    pub fn database(&self) -> &firndb::Database {
+        self.driver.database()
+    }
+
+    pub fn expectations(&self) -> Expectations {
+        Expectations { reference: self.reference.clone(), ids: self.ids.clone() }
+    }
+
+    pub fn step(&mut self, step: &Step, is_last: bool) -> Result<(), Failure> {
+        if !self.prepare(step)? {
+            return Ok(());
+        }
+        let actual = self.execute(step);
+        self.judge(step, actual, is_last)
+    }
+
+    /// Returns whether the step is to be run.
+    pub fn prepare(&mut self, step: &Step) -> Result<bool, Failure> {
+        let Some(expected) = self.reference.after(step, Grace::Given) else { return Ok(false) };
         self.driver.set_clock(expected.0.clock).map_err(|error| error.to_string())?;
         if matches!(step.op, Op::Release | Op::Reopen) {
             self.release_held()?;
         }
-        let actual = self.driver.run(step);
+        Ok(true)
+    }
+
+    pub fn execute(&mut self, step: &Step) -> firndb::Result<Answer<String>> {
+        self.driver.run(step)
+    }
+
+    /// Compares everything at `moment`, whose step counts as undone unless it has been judged.
+    pub fn inspect(&mut self, moment: Moment, whole_past: bool) -> Result<(), Failure> {
+        let idle = Step { number: moment, op: Op::Release };
+        let then = self.reference.reaching(&idle);
+        let now = std::mem::replace(&mut self.reference, then);
+        self.check_names(moment)?;
+        self.check_tables(&idle, whole_past)?;
+        self.check_streams().map(|()| self.reference = now)
+    }
+
+    pub fn judge(&mut self, step: &Step, actual: firndb::Result<Answer<String>>, is_last: bool) -> Result<(), Failure> {
+        let Some(mut expected) = self.reference.after(step, Grace::Given) else { return Ok(()) };
         if grace(&actual) == Grace::Withheld {
             expected = self.reference.after(step, Grace::Withheld).unwrap_or(expected);
         }

@@ -1,6 +1,8 @@
 //! The simulator as a command: `cargo run --release --example simulate -- --help`.
 
 mod campaign;
+#[cfg(target_os = "linux")]
+mod faults;
 #[path = "mod.rs"]
 mod simulator;
 
@@ -20,6 +22,20 @@ enum Command {
         #[command(flatten)]
         campaign: Campaign,
     },
+    /// Injects a fault at every operation of each history in turn.
+    #[cfg(target_os = "linux")]
+    Faults {
+        #[command(flatten)]
+        campaign: Campaign,
+        #[command(flatten)]
+        sweeps: faults::Sweeps,
+    },
+    /// Kills processes while they write.
+    #[cfg(target_os = "linux")]
+    Kills {
+        #[command(flatten)]
+        campaign: Campaign,
+    },
     /// Runs a script that a failure saved.
     Replay { script: PathBuf },
 }
@@ -29,6 +45,13 @@ fn main() -> ExitCode {
         Command::Histories { campaign } => campaign.run(|seed| {
             check(generate(&bytes_of(seed), false), &Setup::default()).map_err(|report| save(seed, &report))
         }),
+        #[cfg(target_os = "linux")]
+        Command::Faults { campaign, sweeps } => campaign.run(|seed| sweeps.check(seed)),
+        #[cfg(target_os = "linux")]
+        Command::Kills { campaign } => {
+            faults::kill::serve_if_writer();
+            campaign.run(|seed| faults::kill::check(seed, &["kills"]).map_err(|failure| failure.to_string()))
+        }
         Command::Replay { script } => replay(&script, &Setup::default()),
     };
     outcome.inspect_err(|failure| eprintln!("{failure}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

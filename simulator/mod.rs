@@ -3,10 +3,10 @@
 //! To add an operation, give it a variant in `history`, a line in `script` and `generate`, a rule in `reference`
 //! and a call in `driver`.
 
-mod compare;
+pub mod compare;
 mod driver;
 mod generate;
-mod history;
+pub mod history;
 mod reference;
 mod script;
 mod shrink;

@@ -30,6 +30,14 @@ pub struct Setup {
     pub faults: Option<Arc<dyn FaultInjector>>,
 }
 
+impl Setup {
+    pub fn with_faults(faults: Arc<dyn FaultInjector>) -> Self {
+        let mut setup = Self::default();
+        _ = setup.faults.insert(faults);
+        setup
+    }
+}
+
 pub struct Driver {
     setup: Setup,
     sessions: [Option<Transaction>; SESSIONS],
@@ -56,6 +64,22 @@ impl Driver {
             directory: directory.into(),
         };
         driver.reopen().map(|()| driver)
+    }
+
+    /// Opens a copy of the directory that was taken during the step at `moment`, on a sound disk.
+    pub fn resume(&self, copy: &Path, moment: Moment) -> Result<Self> {
+        let mut setup = self.setup.clone();
+        setup.faults = None;
+        let mut driver = Self::new(copy, &setup)?;
+        driver.clock.0.store(self.clock.now_micros(), Ordering::Relaxed);
+        driver.points.extend(self.points.iter().filter(|(earlier, _)| **earlier < moment));
+        driver.latest_version = driver.points.values().map(|(_, version)| *version).max().unwrap_or_default();
+        driver.statements.clone_from(&self.statements);
+        Ok(driver)
+    }
+
+    pub fn database(&self) -> &Database {
+        &self.databases[0]
     }
 
     fn open_database(&self) -> Result<Database> {

@@ -129,6 +129,16 @@ impl Reference {
         Some((next, result))
     }
 
+    /// The state after a step, which may have been taken already.
+    pub fn reaching(&self, step: &Step) -> Self {
+        let next = self.after(step, Grace::Given).filter(|_| self.moment < step.number);
+        next.map_or_else(|| self.clone(), |(next, _)| next)
+    }
+
+    pub fn without_sessions(&self) -> Self {
+        Self { sessions: Default::default(), ..self.clone() }
+    }
+
     pub fn ask(&self, query: &Query, grace: Grace) -> Verdict<Answer<RowId>> {
         if grace == self.grace { self.query(query) } else { Self { grace, ..self.clone() }.query(query) }
     }

@@ -4,6 +4,7 @@ use std::ops::Deref;
 
 use rusqlite::params;
 
+use super::connections::outcome_unknown;
 use super::{Catalog, Durability, Reader, Writer};
 use crate::error::{Error, Result};
 use crate::store::LeaseId;
@@ -48,9 +49,7 @@ impl Catalog {
         match self.read(|reader| reader.value(sql, params![stamp.micros, token])) {
             Ok(true) => Ok(stamp),
             Ok(false) => outcome,
-            Err(_) => {
-                Err(error.clone().within("the commit may or may not have taken effect; look before running it again"))
-            }
+            Err(_) => Err(outcome_unknown(error.clone())),
         }
     }
 }

@@ -89,6 +89,25 @@ impl Reader {
     fn run(&self, sql: &str) -> Result<()> {
         self.visit(sql, [], |_| Ok(true))
     }
+
+    fn commit(&self) -> Result<()> {
+        let Err(cause) = self.connection.prepare_cached("COMMIT")?.execute([]) else { return Ok(()) };
+        let is_incomplete = cause.sqlite_error_code() == Some(ErrorCode::DiskFull);
+        let is_settled = self.durability == Durability::Deferred || is_incomplete || self.overwrite_log_tail().is_ok();
+        Err(if is_settled { cause.into() } else { outcome_unknown(cause.into()) })
+    }
+
+    /// A commit whose sync failed is whole in the write-ahead log. No reader sees it, but recovery from a crash
+    /// would, until the next transaction takes its place.
+    fn overwrite_log_tail(&self) -> Result<()> {
+        if !self.connection.is_autocommit() {
+            self.run("ROLLBACK")?;
+        }
+        self.run("BEGIN IMMEDIATE")?;
+        // SQLite writes this page even though the value is the same.
+        let version: i64 = self.value("PRAGMA user_version", [])?;
+        Ok(self.connection.execute_batch(&format!("PRAGMA user_version = {version}; COMMIT"))?)
+    }
 }
 
 impl Writer<'_> {
@@ -139,7 +158,7 @@ impl Connections {
             let outcome = write(&Writer(reader))?;
             let announce = |operation| if synced { self.disk.announce(operation, CATALOG_FILE) } else { Ok(()) };
             announce(FileOperation::Commit)?;
-            reader.run("COMMIT")?;
+            reader.commit()?;
             announce(FileOperation::Acknowledge)?;
             Ok(outcome)
         })
@@ -203,6 +222,10 @@ fn connect(path: &Path) -> Result<Connection> {
     connection.set_prepared_statement_cache_capacity(128);
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
     Ok(connection)
+}
+
+pub(super) fn outcome_unknown(error: Error) -> Error {
+    error.within("the commit may or may not have taken effect; look before running it again")
 }
 
 /// A catalog transaction lasts about one sync, so polls start short. They give up after about ten minutes.

@@ -40,6 +40,7 @@ pub(super) fn open_or_create(disk: &Disk, now_micros: i64) -> Result<(Connection
             if other.is_some() {
                 return Err(Error::corrupt(format_args!("the catalog {CATALOG_FILE}"), "it is empty"));
             }
+            disk.sync_own_name()?;
             connections.prepare_new_file()?;
             connections.write(Durability::Synced, |writer| {
                 if is_blank(writer)? { create(writer, now_micros) } else { Ok(()) }

@@ -145,6 +145,15 @@ impl Disk {
         self.perform(FileOperation::Write, key, |path| fs::rename(path, self.path(new_key)))
     }
 
+    /// Makes the root's own name durable, since whoever made the directory may not have.
+    pub fn sync_own_name(&self) -> Result<()> {
+        self.perform(FileOperation::Sync, "..", |parent| match File::open(parent) {
+            // A parent that we may enter but not read is beyond us.
+            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+            parent => parent?.sync_all(),
+        })
+    }
+
     /// A file that is already gone counts as removed.
     pub fn remove(&self, key: &str) -> Result<()> {
         self.perform(FileOperation::Remove, key, |path| match fs::remove_file(path) {

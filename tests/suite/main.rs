@@ -5,6 +5,8 @@ mod branches;
 mod check_and_backup;
 mod clustering;
 mod corner_cases;
+#[cfg(target_os = "linux")]
+mod faults;
 #[cfg(feature = "sql")]
 mod files;
 #[cfg(feature = "sql")]

@@ -1,0 +1,88 @@
+//! A sample of the faults that `simulate` injects, and the cases that it has found.
+
+#[path = "../../simulator/faults/mod.rs"]
+mod injection;
+
+use std::num::NonZeroUsize;
+
+use firndb::{Database, Result};
+use injection::device::{Call, Device};
+use injection::{Fault, Sweeps, kill};
+
+use crate::support::*;
+
+fn survives(fault: Fault, seed: u64, stride: usize) {
+    let sweeps = Sweeps { faults: vec![fault], steps: 12, stride: NonZeroUsize::new(stride).unwrap() };
+    let tally = sweeps.check(seed).unwrap_or_else(|report| panic!("{report}"));
+    assert!(tally.total() >= 10, "too few faults were injected: {tally:?}");
+}
+
+#[test]
+fn a_step_that_meets_an_error_is_wholly_done_or_undone() {
+    survives(Fault::Error, 1, 23);
+}
+
+#[test]
+fn a_full_disk_loses_nothing_and_work_goes_on_once_there_is_room() {
+    survives(Fault::FullDisk, 2, 23);
+}
+
+#[test]
+fn a_short_write_leaves_no_half_commit() {
+    survives(Fault::ShortWrite, 3, 23);
+}
+
+#[test]
+fn a_crash_keeps_every_acknowledged_commit() {
+    survives(Fault::Crash, 4, 23);
+}
+
+#[test]
+fn losing_all_that_was_not_synced_keeps_every_acknowledged_commit() {
+    survives(Fault::PowerLoss, 5, 11);
+}
+
+#[test]
+fn torn_writes_keep_every_acknowledged_commit() {
+    survives(Fault::TornPowerLoss, 6, 23);
+}
+
+#[test]
+fn killed_writers_keep_every_acknowledged_commit() {
+    kill::serve_if_writer();
+    kill::check(0, &[std::thread::current().name().unwrap(), "--exact", "--nocapture"]).unwrap();
+}
+
+/// The rows of table T, as a crash or a loss of power would leave them now.
+fn rows_after(device: &Device, fault: Fault) -> Result<Vec<(i64, i64)>> {
+    let copy = tempfile::tempdir().unwrap();
+    device.image(fault).write_to(copy.path()).unwrap();
+    Ok(read(&Database::open(copy.path().join("db"))?.table("t")?))
+}
+
+#[test]
+fn a_commit_that_failed_at_its_sync_does_not_come_back_after_a_crash() -> Result<()> {
+    let device = Device::new(0).unwrap();
+    let db = Database::open(device.root().join("db"))?;
+    let (t, mut failed_syncs) = (db.create_table("t", &spec())?, 0);
+    for operation in 0.. {
+        let before = read(&t);
+        let (outcome, strikes) = device.strike(Fault::Error, operation, 1, || t.append(rows(&[(1, 1)])));
+        let Some(strike) = strikes.first() else { break };
+        if outcome.is_err() && strike.call == Call::Sync {
+            failed_syncs += 1;
+            assert_eq!(rows_after(&device, Fault::Crash)?, before);
+        }
+    }
+    assert!(failed_syncs > 0);
+    Ok(())
+}
+
+#[test]
+fn a_database_made_in_a_new_empty_directory_survives_a_loss_of_power() -> Result<()> {
+    let device = Device::new(0).unwrap();
+    std::fs::create_dir(device.root().join("db")).unwrap();
+    Database::open(device.root().join("db"))?.create_table("t", &spec())?.append(rows(&[(1, 1)]))?;
+    assert_eq!(rows_after(&device, Fault::PowerLoss)?, [(1, 1)]);
+    Ok(())
+}
