@@ -1,7 +1,8 @@
 //! What must hold between the catalog's own rows.
 
+use super::sqlite::damaged;
 use super::{Catalog, Reader};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Each query lists the rows that break the rule beside it.
 const INVARIANTS: [(&str, &str); 8] = [
@@ -39,13 +40,13 @@ const INVARIANTS: [(&str, &str); 8] = [
 
 impl Catalog {
     /// Says what is wrong, if anything is.
-    pub fn audit(&self) -> Result<Vec<String>> {
-        self.read(|reader| {
-            let mut faults = reader.all("PRAGMA integrity_check(10)", [], |row| Ok(row.get::<_, String>(0)?))?;
-            faults.retain(|line| line != "ok");
-            faults.extend(reader.broken_invariants()?);
-            Ok(faults)
-        })
+    pub fn audit(&self) -> Vec<Error> {
+        let mut faults = self.connections.verify_pages();
+        match self.read(Reader::broken_invariants) {
+            Ok(broken) => faults.extend(broken.into_iter().map(damaged)),
+            Err(error) => faults.push(error),
+        }
+        faults
     }
 }
 

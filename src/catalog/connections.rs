@@ -1,14 +1,17 @@
 //! SQLite connections and transactions.
 
 use std::ops::Deref;
-use std::path::Path;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::backup::Backup;
+use rusqlite::config::DbConfig;
 use rusqlite::types::{FromSql, FromSqlResult, ToSqlOutput, ValueRef};
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, ToSql};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql};
 
+use super::receipt::{Receipt, lost_commits};
+use super::sqlite::{self, damaged, is_damaged_page, wait_for_turn};
+use super::vfs;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Disk, FileOperation, LeaseId};
 use crate::version::{ObjectId, Version};
@@ -81,9 +84,18 @@ impl Reader {
     /// Copies the pages that this transaction sees.
     pub(super) fn copy_to(&self, target: &Disk, key: &str) -> Result<()> {
         target.announce(FileOperation::Write, key)?;
-        let mut copy = connect(&target.path(key))?;
+        let mut copy = sqlite::open(&target.path(key), true)?;
+        copy.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         Backup::new(&self.connection, &mut copy)?.run_to_completion(i32::MAX, Duration::ZERO, None)?;
         copy.close().map_err(|(_, cause)| cause.into())
+    }
+
+    pub(super) fn is_blank(&self) -> Result<bool> {
+        self.value("SELECT NOT EXISTS (SELECT 1 FROM sqlite_schema)", [])
+    }
+
+    fn transactions(&self) -> Result<i64> {
+        self.value("SELECT transactions FROM counter", [])
     }
 
     fn run(&self, sql: &str) -> Result<()> {
@@ -127,11 +139,28 @@ pub(super) struct Connections {
     /// Threads queue here, which is quicker and fairer than polling SQLite's lock.
     writing: Mutex<()>,
     process: u32,
+    receipt: Receipt,
+    may_create: bool,
 }
 
 impl Connections {
     pub fn new(disk: &Disk) -> Self {
-        Self { disk: disk.clone(), idle: Mutex::default(), writing: Mutex::default(), process: std::process::id() }
+        Self {
+            disk: disk.clone(),
+            idle: Mutex::default(),
+            writing: Mutex::default(),
+            process: std::process::id(),
+            receipt: Receipt::new(disk),
+            may_create: false,
+        }
+    }
+
+    /// Only during `create` is a missing or empty catalog anything but damage.
+    pub fn creating<T>(&mut self, create: impl FnOnce(&Self) -> T) -> T {
+        self.may_create = true;
+        let outcome = create(self);
+        self.may_create = false;
+        outcome
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
@@ -156,10 +185,16 @@ impl Connections {
             // A deferred transaction that later writes would fail at once instead of waiting its turn.
             reader.run("BEGIN IMMEDIATE")?;
             let outcome = write(&Writer(reader))?;
+            // Unsynced transactions count too, so that no part of the log can be replayed without its count.
+            Writer(reader).execute("UPDATE counter SET transactions = transactions + 1", [])?;
+            let to_note = (synced && !self.may_create).then(|| reader.transactions()).transpose()?;
             let announce = |operation| if synced { self.disk.announce(operation, CATALOG_FILE) } else { Ok(()) };
             announce(FileOperation::Commit)?;
             reader.commit()?;
             announce(FileOperation::Acknowledge)?;
+            if let Some(transactions) = to_note {
+                self.receipt.write(transactions);
+            }
             Ok(outcome)
         })
     }
@@ -191,6 +226,25 @@ impl Connections {
         })
     }
 
+    /// Reads every page in use from the disk, and returns what is wrong, mended bits included.
+    pub fn verify_pages(&self) -> Vec<Error> {
+        let findings = || self.connect()?.all("PRAGMA integrity_check(10)", [], |row| Ok(row.get::<_, String>(0)?));
+        let (findings, mended) = vfs::noting_mended(findings);
+        let mut problems = match findings {
+            Ok(findings) => findings.iter().filter(|finding| *finding != "ok").map(damaged).collect(),
+            Err(error) => vec![error],
+        };
+        problems.extend(mended.into_iter().map(|vfs::Place { is_in_log, offset }| {
+            let file = format!("{CATALOG_FILE}{}", if is_in_log { "-wal" } else { "" });
+            let message = format!(
+                "the catalog {file} is damaged (the page at byte {offset} has a flipped bit, which reads correct); \
+                 take a backup, which will be sound, and use that"
+            );
+            Error::new(ErrorKind::Corrupt, message)
+        }));
+        problems
+    }
+
     pub fn is_in_own_process(&self) -> bool {
         self.process == std::process::id()
     }
@@ -211,44 +265,38 @@ impl Connections {
     }
 
     fn connect(&self) -> Result<Reader> {
-        Ok(Reader { connection: connect(&self.disk.path(CATALOG_FILE))?, durability: Durability::Synced })
+        let path = self.disk.path(CATALOG_FILE);
+        match path.metadata() {
+            _ if self.may_create => {}
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Err(damaged("the file is missing")),
+            // SQLite would take it for a new one, and delete its log. It counts a single byte as nothing.
+            Ok(metadata) if metadata.len() <= 1 => return Err(damaged("it is empty")),
+            _ => {}
+        }
+        let reader = Reader { connection: sqlite::open(&path, self.may_create)?, durability: Durability::Synced };
+        if let Some(acknowledged) = self.receipt.read()
+            && (reader.is_blank()? || reader.transactions()? < acknowledged)
+        {
+            return Err(lost_commits());
+        }
+        reader.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+        Ok(reader)
     }
-}
-
-fn connect(path: &Path) -> Result<Connection> {
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_handler(Some(wait_for_turn))?;
-    connection.set_prepared_statement_cache_capacity(128);
-    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
-    Ok(connection)
 }
 
 pub(super) fn outcome_unknown(error: Error) -> Error {
     error.within("the commit may or may not have taken effect; look before running it again")
 }
 
-/// A catalog transaction lasts about one sync, so polls start short. They give up after about ten minutes.
-fn wait_for_turn(attempt: i32) -> bool {
-    std::thread::sleep(Duration::from_micros(if attempt < 200 { 100 } else { 1000 }));
-    attempt < 600_000
-}
-
-impl From<rusqlite::Error> for Error {
-    fn from(cause: rusqlite::Error) -> Self {
-        let catalog = format!("the catalog {CATALOG_FILE}");
-        match cause.sqlite_error_code() {
-            Some(ErrorCode::DatabaseBusy) => Self::new(
-                ErrorKind::Locked,
-                format!("another process has held {catalog} for ten minutes; resume or end that process"),
-            ),
-            None | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) => {
-                Self::corrupt(catalog, cause)
-            }
-            Some(_) => Self::new(
-                ErrorKind::Io,
-                format!("cannot use {catalog}: {cause}; check the disk's space and permissions"),
-            ),
+impl Drop for Connections {
+    /// Closing empties the log into the catalog. If the log turns out damaged halfway, the catalog is left part old
+    /// and part new, perhaps with the new count, and SQLite would not say so.
+    fn drop(&mut self) {
+        let is_ours = self.is_in_own_process();
+        let Some(reader) = self.idle.get_mut().last().filter(|_| is_ours) else { return };
+        if reader.connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)").is_err_and(|cause| is_damaged_page(&cause))
+        {
+            self.receipt.write(i64::MAX);
         }
     }
 }

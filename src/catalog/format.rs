@@ -1,9 +1,10 @@
 //! Recognises a database's directory, or makes one, and refuses anything else untouched.
 
 use super::connections::{CATALOG_FILE, Connections};
-use super::{Definition, Durability, Object, Reader, Writer, commit};
+use super::sqlite::damaged;
+use super::{DATA_DIRECTORY, Definition, Durability, Object, Reader, Writer, commit};
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Disk, LeaseId};
+use crate::store::{Disk, Lease, LeaseId};
 use crate::version::ObjectId;
 
 /// "firn", in the SQLite header.
@@ -30,34 +31,33 @@ pub(super) fn open_or_create(disk: &Disk, now_micros: i64) -> Result<(Connection
     let has_catalog = names.iter().any(|name| name == CATALOG_FILE);
     let is_sqlites = |name: &str| matches!(name.strip_prefix(CATALOG_FILE), Some("" | "-wal" | "-shm" | "-journal"));
     let other = names.iter().find(|name| !is_sqlites(name) && !["lost+found", ".DS_Store"].contains(&name.as_str()));
-    if let Some(name) = other.filter(|_| !has_catalog) {
+    let is_ours = |name: &String| [DATA_DIRECTORY, Lease::DIRECTORY].contains(&name.as_str());
+    let was_database = names.iter().filter(|name| is_ours(name)).count() == 2;
+    if let Some(name) = other.filter(|_| !has_catalog && !was_database) {
         return Err(foreign(&format!("it holds {name} and no {CATALOG_FILE}")));
     }
-    let connections = Connections::new(disk);
-    let open = || {
-        if connections.read(is_blank)? {
-            // The catalog is made first, so anything beside a blank one means that it has been lost.
-            if other.is_some() {
-                return Err(Error::corrupt(format_args!("the catalog {CATALOG_FILE}"), "it is empty"));
-            }
+    let create_if_blank = |connections: &Connections| {
+        if connections.read(Reader::is_blank)? {
             disk.sync_own_name()?;
             connections.prepare_new_file()?;
             connections.write(Durability::Synced, |writer| {
-                if is_blank(writer)? { create(writer, now_micros) } else { Ok(()) }
+                if writer.is_blank()? { create(writer, now_micros) } else { Ok(()) }
             })?;
             disk.sync_directory("")?;
         }
-        connections.read(identity)
+        Ok(())
     };
-    let identity = open().map_err(|error| error.within(root.display()))?;
+    let mut connections = Connections::new(disk);
+    // The catalog is made first, so anything beside a missing or blank one means that it has been lost.
+    let created: Result<()> = if other.is_none() { connections.creating(create_if_blank) } else { Ok(()) };
+    let identity = created.and_then(|()| connections.read(identity)).map_err(|error| error.within(root.display()))?;
     Ok((connections, identity))
 }
 
-fn is_blank(reader: &Reader) -> Result<bool> {
-    reader.value("SELECT NOT EXISTS (SELECT 1 FROM sqlite_schema)", [])
-}
-
 fn identity(reader: &Reader) -> Result<i64> {
+    if reader.is_blank()? {
+        return Err(damaged(format_args!("it is empty, or {CATALOG_FILE}-wal has been lost")));
+    }
     if reader.value::<i64>("PRAGMA application_id", [])? != APPLICATION_ID {
         return Err(Error::invalid(format!(
             "{CATALOG_FILE} belongs to another program; name a firndb database, or an empty or new directory"
@@ -83,7 +83,7 @@ fn create(writer: &Writer<'_>, now_micros: i64) -> Result<()> {
         "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
     ))?;
     writer.execute_script(include_str!("schema.sql"))?;
-    writer.execute("INSERT INTO counter VALUES (?, 0, 0, 3, 0)", [LeaseId::random()])?;
+    writer.execute("INSERT INTO counter VALUES (?, 0, 0, 3, 0, 0)", [LeaseId::random()])?;
     let commit = commit::begin(writer, now_micros, LeaseId::random())?;
     let (database, schema) = (ObjectId(1), ObjectId(2));
     commit.create(Object::new(database, ObjectId::ROOT, FIRST_DATABASE, Definition::Database))?;

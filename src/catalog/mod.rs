@@ -15,9 +15,13 @@ mod locks;
 mod logs;
 mod object;
 mod objects;
+mod page;
 mod pins;
+mod receipt;
 mod record;
 mod search;
+mod sqlite;
+mod vfs;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,7 +1,8 @@
-//! Checksums on the catalog's own records, since SQLite has none.
+//! Checksums on the bodies of objects and log entries, which hold from encoding to decoding, whatever moves them.
 
 use std::fmt::Display;
 
+use super::connections::CATALOG_FILE;
 use crate::error::{Error, Result};
 
 /// The bytes, then their CRC-32.
@@ -16,7 +17,7 @@ pub(super) fn unseal<'a, T, E: Display>(
     what: impl Display,
     decode: impl FnOnce(&'a [u8]) -> Result<T, E>,
 ) -> Result<T> {
-    let damaged = |cause: &dyn Display| Error::corrupt(format_args!("{what} in the catalog"), cause);
+    let damaged = |cause: &dyn Display| Error::corrupt(format_args!("{what} in the catalog {CATALOG_FILE}"), cause);
     match row.get_ref("body")?.as_blob().map_err(|cause| damaged(&cause))?.split_last_chunk() {
         Some((bytes, checksum)) if crc32fast::hash(bytes) == u32::from_le_bytes(*checksum) => {
             decode(bytes).map_err(|cause| damaged(&cause))

@@ -7,7 +7,8 @@ CREATE TABLE counter (
     version INTEGER NOT NULL,
     committed_at INTEGER NOT NULL,
     next_id INTEGER NOT NULL,
-    history_from INTEGER NOT NULL
+    history_from INTEGER NOT NULL,
+    transactions INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE commits (

@@ -55,15 +55,8 @@ impl TableDefinition {
 
 impl Catalog {
     pub fn open_index(&self, key: IndexKey) -> Result<Option<SealedBytes>> {
-        let Some(blob) = self.read(|reader| reader.index_blob(key)?.map(|id| reader.blob(id)).transpose())? else {
-            return Ok(None);
-        };
-        let id = blob.id;
-        match SealedBytes::open(&self.disk, blob) {
-            // It was dropped and vacuumed between the two steps.
-            Err(_) if self.read(|reader| reader.index_blob(key))? != Some(id) => Ok(None),
-            opened => opened.map(Some),
-        }
+        let blob = self.read(|reader| reader.index_blob(key)?.map(|id| reader.blob(id)).transpose())?;
+        blob.map(|blob| SealedBytes::open(&self.disk, blob)).transpose()
     }
 }
 

@@ -12,16 +12,12 @@ use crate::error::{Error, Result};
 use crate::store::BlobSource;
 use crate::types::{Column, ColumnId, PartitionId, RowAddress};
 
-/// Each open file may hold a memory mapping, and a process is allowed only some tens of thousands.
-const MAX_OPEN_FILES: u64 = 8192;
 const ENTRY_OVERHEAD_BYTES: u64 = 160;
 
 type ChunkKey = (PartitionId, ColumnId, usize);
 
 #[derive(Clone)]
-struct ByMemory {
-    least_file_bytes: u64,
-}
+struct ByMemory;
 
 impl Weighter<ChunkKey, Arc<Chunk>> for ByMemory {
     fn weight(&self, _: &ChunkKey, chunk: &Arc<Chunk>) -> u64 {
@@ -31,7 +27,7 @@ impl Weighter<ChunkKey, Arc<Chunk>> for ByMemory {
 
 impl Weighter<PartitionId, Arc<PartitionFile>> for ByMemory {
     fn weight(&self, _: &PartitionId, file: &Arc<PartitionFile>) -> u64 {
-        self.least_file_bytes.max(file.memory_bytes() as u64)
+        file.memory_bytes() as u64 + ENTRY_OVERHEAD_BYTES
     }
 }
 
@@ -46,14 +42,13 @@ pub(crate) struct PartitionCache {
 impl PartitionCache {
     pub fn new(source: Arc<dyn BlobSource>, block_rows: u32, budget_bytes: u64) -> Self {
         let max_file_bytes = budget_bytes / 8;
-        let weighter = ByMemory { least_file_bytes: max_file_bytes / MAX_OPEN_FILES };
-        let files = Cache::with_weighter(1024, max_file_bytes, weighter.clone());
+        let files = Cache::with_weighter(1024, max_file_bytes, ByMemory);
         Self {
             source,
             block_rows,
             max_file_bytes,
             files,
-            chunks: Cache::with_weighter(16 << 10, budget_bytes - max_file_bytes, weighter),
+            chunks: Cache::with_weighter(16 << 10, budget_bytes - max_file_bytes, ByMemory),
         }
     }
 
@@ -63,7 +58,7 @@ impl PartitionCache {
         self.chunks.set_capacity(budget_bytes - file_bytes);
     }
 
-    /// Lets go of every mapping, so that deleted files give their space back.
+    /// Forgets the footers, among them those of deleted partitions.
     pub fn close_files(&self) {
         self.files.clear();
     }

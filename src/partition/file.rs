@@ -23,6 +23,8 @@ use crate::error::Result;
 use crate::store::SealedBytes;
 use crate::types::{Column, ColumnId, PartitionId};
 
+const USUAL_FOOTER_BYTES: usize = 8 << 10;
+
 pub(crate) struct Block {
     pub row_group: usize,
     pub positions: Range<u32>,
@@ -48,7 +50,15 @@ pub(crate) struct PartitionFile {
 
 impl PartitionFile {
     pub fn open(id: PartitionId, bytes: SealedBytes, block_rows: u32) -> Result<Self> {
-        let metadata = read_footer(&bytes).map_err(|cause| bytes.damaged(cause))?;
+        let metadata = {
+            let tail = bytes.fetch(std::iter::once(bytes.len().saturating_sub(USUAL_FOOTER_BYTES)..bytes.len()))?;
+            read_footer(&tail).map_err(|cause| match cause {
+                ParquetError::External(cause) => {
+                    cause.downcast().map_or_else(|other| bytes.damaged(other), |ours| *ours)
+                }
+                other => bytes.damaged(other),
+            })?
+        };
         let (mut blocks, mut row_group_starts, mut start) = (Vec::new(), Vec::new(), 0);
         for (row_group, group) in metadata.metadata().row_groups().iter().enumerate() {
             let end = start + group.num_rows() as u32;
@@ -88,7 +98,7 @@ impl PartitionFile {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        2 * self.metadata.metadata().memory_size()
+        2 * self.metadata.metadata().memory_size() + self.bytes.memory_bytes()
     }
 
     /// The index of the block that holds a position.
@@ -142,16 +152,29 @@ impl PartitionFile {
         (block.positions.start - start) as usize..(block.positions.end - start) as usize
     }
 
+    /// Where the selected rows' pages are, and the dictionary that comes before the first page.
+    fn page_ranges(&self, row_group: usize, leaf: usize, selection: &RowSelection) -> Vec<Range<u64>> {
+        let metadata = self.metadata.metadata();
+        let (start, length) = metadata.row_group(row_group).column(leaf).byte_range();
+        let index = metadata.offset_index().and_then(|index| index.get(row_group)?.get(leaf));
+        let pages = index.map_or(&[][..], |index| index.page_locations());
+        let before_pages = start..pages.first().map_or(start + length, |first| first.offset as u64);
+        selection.scan_ranges(pages).into_iter().chain(Some(before_pages).filter(|range| !range.is_empty())).collect()
+    }
+
     /// Decodes a stored column for ascending blocks of one row group, reading only their pages.
     pub(super) fn decode(&self, column: ColumnId, blocks: &[usize]) -> Result<Vec<ArrayRef>> {
         let (Some(stored), Some(first)) = (self.columns.get(&column), blocks.first()) else { return Ok(Vec::new()) };
         let row_group = self.blocks[*first].row_group;
         let group_rows = self.metadata.metadata().row_group(row_group).num_rows() as usize;
         let ranges = blocks.iter().map(|block| self.rows_in_group(&self.blocks[*block]));
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), self.metadata.clone())
+        let selection = RowSelection::from_consecutive_ranges(ranges, group_rows);
+        let pages = stored.leaves.clone().flat_map(|leaf| self.page_ranges(row_group, leaf, &selection));
+        let pages = self.bytes.fetch(pages.map(|range| range.start as usize..range.end as usize))?;
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(pages, self.metadata.clone())
             .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [stored.root]))
             .with_row_groups(vec![row_group])
-            .with_row_selection(RowSelection::from_consecutive_ranges(ranges, group_rows))
+            .with_row_selection(selection)
             .with_row_selection_policy(RowSelectionPolicy::Selectors)
             .with_batch_size(self.block_rows)
             .build()

@@ -133,8 +133,8 @@ impl SearchIndex {
         Ok(Self { bytes, blocks })
     }
 
-    pub fn stored_bytes(&self) -> usize {
-        self.bytes.len()
+    pub fn memory_bytes(&self) -> usize {
+        self.bytes.memory_bytes() + size_of_val(&self.blocks[..])
     }
 
     /// Whether the filter of any block among these positions passes the test.

@@ -66,7 +66,9 @@ struct Holdings {
 impl Holdings {
     fn of(engine: &Engine, directory: Directory<'_>, table: Lineage) -> Result<Self> {
         let [mut active, mut readable, mut kept]: [Needed; 3] = Default::default();
-        let add = |needed: &mut Needed, log: ObjectId, from| needed.add_log(engine, directory.reader, log, from);
+        let add = |needed: &mut Needed, log: ObjectId, from| {
+            needed.add_log(engine, directory.reader, log, from).map_err(|error| error.within(&table))
+        };
         for holder in directory.descendants(&table)?.iter().chain([&table]) {
             if !holder.is_dropped() && holder.object.kind() != ObjectKind::Tag {
                 add(&mut active, holder.object.id, directory.version)?;

@@ -183,7 +183,7 @@ fn cut_logs(engine: &Engine, writer: &Writer<'_>, least_pinned: Version) -> Resu
 
 /// The blobs that no log needs from its cut on, and the size of those that are inline.
 fn unneeded_blobs(engine: &Engine, reader: &Reader, cuts: &Cuts) -> Result<(HashSet<u64>, u64)> {
-    let mut needed = Needed::default();
+    let mut needed = Needed::despite_damage();
     cuts.iter().try_for_each(|(log, cut)| needed.add_log(engine, reader, *log, *cut))?;
     let mut blobs = reader.all_blobs()?;
     let indexes = needed_indexes(engine, reader, cuts)?;

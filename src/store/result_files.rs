@@ -4,13 +4,12 @@
 //! modification time is when it was last used, by the database's clock.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 
-use super::sealed::map;
 use super::{Clock, Disk, FileOperation, LeaseId, MICROS_PER_DAY};
 use crate::error::Result;
 
@@ -52,7 +51,9 @@ impl ResultFiles {
         if file.metadata().and_then(|metadata| metadata.modified()).ok()? <= system_time(now - Self::LIFE_MICROS) {
             return None;
         }
-        let bytes = map(&self.disk, &key).ok()?;
+        let mut bytes = Vec::new();
+        self.disk.perform(FileOperation::Read, &key, |_| (&file).read_to_end(&mut bytes)).ok()?;
+        let bytes = Bytes::from(bytes);
         let (checked, expected) = bytes.split_last_chunk()?;
         let (result, written_at) = checked.split_last_chunk()?;
         let mut checksum = checksum_of(name);

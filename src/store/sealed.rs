@@ -1,18 +1,21 @@
-//! Reads of immutable bytes, each checked against its block's checksum the first time.
+//! Reads of immutable bytes, in whole blocks that are checked against their checksums each time they leave the disk.
 //!
-//! This is the only place with `unsafe` code.
+//! No file stays open between reads, so any number of partitions can be.
 
 use std::fs::File;
+use std::io;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 
 use super::{Blob, Disk, FileOperation, Location};
 use crate::error::{Error, ErrorKind, Result};
 
-const BLOCK_BYTES: usize = 64 << 10;
+const BLOCK_BYTES: usize = 16 << 10;
+/// Up to this size, one read of everything is cheaper than a read for each column.
+const SMALL_BYTES: usize = 64 << 10;
 
 /// Seeded with the id, so that the right bytes of the wrong blob fail too.
 fn checksum(id: u64, block: &[u8]) -> [u8; 4] {
@@ -25,84 +28,126 @@ pub(super) fn block_checksums(id: u64, bytes: &[u8]) -> Vec<u8> {
     bytes.chunks(BLOCK_BYTES).flat_map(|block| checksum(id, block)).collect()
 }
 
-/// Clones share the bytes and the record of what has been checked.
+/// Clones are cheap, and share what has been fetched.
 #[derive(Clone)]
-pub(crate) struct SealedBytes(Arc<Shared>);
+pub(crate) struct SealedBytes {
+    stored: Arc<Stored>,
+    /// Verified runs of blocks by where they start, in order.
+    fetched: Arc<[(usize, Bytes)]>,
+}
 
-struct Shared {
-    id: u64,
+struct Stored {
+    blob: Blob,
+    disk: Disk,
     label: String,
-    bytes: Bytes,
-    checksums: Vec<u8>,
-    verified: Vec<AtomicBool>,
 }
 
 impl SealedBytes {
     pub fn open(disk: &Disk, blob: Blob) -> Result<Self> {
-        let (label, whole, offset) = match blob.location {
-            Location::Inline(bytes) => (format!("inline data {} in the catalog", blob.id), bytes, 0),
-            Location::File { key, offset } => {
-                let label = disk.path(&key).display().to_string();
-                let mapped = map(disk, &key).map_err(|error| match error.kind() {
-                    ErrorKind::NotFound => Error::corrupt(&label, "the file is missing"),
-                    _ => error,
-                })?;
-                (label, mapped, offset)
-            }
+        let (label, is_inline) = match &blob.location {
+            Location::Inline(_) => (format!("inline data {} in the catalog firndb.catalog", blob.id), true),
+            Location::File { key, .. } => (disk.path(key).display().to_string(), false),
         };
-        let end = offset.saturating_add(blob.length);
-        if end > whole.len() as u64 {
-            return Err(Error::corrupt(label, format_args!("it is truncated to {} of {end} bytes", whole.len())));
-        }
-        let bytes = whole.slice(offset as usize..end as usize);
-        let verified = bytes.chunks(BLOCK_BYTES).map(|_| AtomicBool::new(false)).collect();
-        Ok(Self(Arc::new(Shared { id: blob.id, label, bytes, checksums: blob.checksums, verified })))
+        let bytes = Self { stored: Arc::new(Stored { blob, disk: disk.clone(), label }), fetched: Arc::default() };
+        if is_inline || bytes.len() <= SMALL_BYTES { bytes.fetch_all() } else { Ok(bytes) }
     }
 
     pub fn len(&self) -> usize {
-        self.0.bytes.len()
+        self.stored.blob.length as usize
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        let fetched: usize = self.fetched.iter().map(|(_, run)| run.len()).sum();
+        size_of::<Stored>() + self.stored.label.len() + self.stored.blob.checksums.len() + fetched
     }
 
     pub fn read(&self, range: Range<usize>) -> Result<Bytes> {
-        let Shared { id, bytes, checksums, verified, .. } = &*self.0;
-        if range.start > range.end || range.end > bytes.len() {
-            return Err(self.damaged("a read goes past its end"));
+        match self.in_memory(&range) {
+            Some(bytes) => Ok(bytes),
+            None => self
+                .fetch(std::iter::once(range.clone()))?
+                .in_memory(&range)
+                .ok_or_else(|| self.damaged("a read is out of order")),
         }
-        for (block, is_verified) in
-            verified[..range.end.div_ceil(BLOCK_BYTES)].iter().enumerate().skip(range.start / BLOCK_BYTES)
-        {
-            if !is_verified.load(Ordering::Relaxed) {
-                let start = block * BLOCK_BYTES;
-                let found = checksum(*id, &bytes[start..bytes.len().min(start + BLOCK_BYTES)]);
-                if checksums.get(block * 4..block * 4 + 4) != Some(&found) {
-                    return Err(self.damaged(format_args!("the block at byte {start} fails its checksum")));
-                }
-                is_verified.store(true, Ordering::Relaxed);
-            }
-        }
-        Ok(bytes.slice(range))
     }
 
     pub fn read_all(&self) -> Result<Bytes> {
         self.read(0..self.len())
     }
 
+    pub fn fetch_all(&self) -> Result<Self> {
+        self.fetch(std::iter::once(0..self.len()))
+    }
+
+    /// The same bytes with these ranges in memory. A block that several of them touch is read once.
+    pub fn fetch(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Result<Self> {
+        let mut ranges: Vec<_> = ranges.into_iter().collect();
+        if ranges.iter().all(|range| self.in_memory(range).is_some()) {
+            return Ok(self.clone());
+        }
+        ranges.sort_unstable_by_key(|range| range.start);
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        for range in ranges {
+            if range.start > range.end || range.end > self.len() {
+                return Err(self.damaged("a read goes past its end"));
+            }
+            let start = range.start - range.start % BLOCK_BYTES;
+            let end = range.end.next_multiple_of(BLOCK_BYTES).min(self.len());
+            match runs.last_mut() {
+                Some(last) if last.end >= start => last.end = last.end.max(end),
+                _ => runs.push(start..end),
+            }
+        }
+        let fetched: Arc<[_]> = runs.iter().map(|run| run.start).zip(self.load(&runs)?).collect();
+        fetched.iter().try_for_each(|(start, run)| self.verify(*start, run))?;
+        Ok(Self { stored: self.stored.clone(), fetched })
+    }
+
+    fn in_memory(&self, range: &Range<usize>) -> Option<Bytes> {
+        let (start, run) = self.fetched.iter().rfind(|(start, _)| *start <= range.start)?;
+        (range.start <= range.end && range.end <= start + run.len())
+            .then(|| run.slice(range.start - start..range.end - start))
+    }
+
+    fn load(&self, runs: &[Range<usize>]) -> Result<Vec<Bytes>> {
+        let loaded = match &self.stored.blob.location {
+            Location::Inline(bytes) => {
+                runs.iter().map(|run| (run.end <= bytes.len()).then(|| bytes.slice(run.clone()))).collect()
+            }
+            Location::File { key, offset } => self
+                .stored
+                .disk
+                .perform(FileOperation::Read, key, |path| {
+                    let file = File::open(path)?;
+                    let read = |run: &Range<usize>| {
+                        let mut bytes = vec![0; run.len()];
+                        match file.read_exact_at(&mut bytes, offset + run.start as u64) {
+                            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
+                            outcome => outcome.map(|()| Some(Bytes::from(bytes))),
+                        }
+                    };
+                    runs.iter().map(read).collect::<io::Result<Option<_>>>()
+                })
+                .map_err(|error| match error.kind() {
+                    ErrorKind::NotFound => self.damaged("the file is missing"),
+                    _ => error,
+                })?,
+        };
+        loaded.ok_or_else(|| self.damaged("it is truncated"))
+    }
+
+    fn verify(&self, start: usize, run: &[u8]) -> Result<()> {
+        let Blob { id, checksums, .. } = &self.stored.blob;
+        for (block, bytes) in (start / BLOCK_BYTES..).zip(run.chunks(BLOCK_BYTES)) {
+            if checksums.as_chunks().0.get(block) != Some(&checksum(*id, bytes)) {
+                return Err(self.damaged(format_args!("the block at byte {} fails its checksum", block * BLOCK_BYTES)));
+            }
+        }
+        Ok(())
+    }
+
     /// An error that says which bytes are at fault.
     pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
-        let cause = cause.to_string();
-        // Parquet hands our own errors back as text.
-        match cause.find(&self.0.label) {
-            Some(start) => Error::new(ErrorKind::Corrupt, &cause[start..]),
-            None => Error::corrupt(&self.0.label, cause),
-        }
+        Error::corrupt(&self.stored.label, cause)
     }
-}
-
-#[allow(unsafe_code, reason = "mapping a file cannot be expressed otherwise")]
-pub(super) fn map(disk: &Disk, key: &str) -> Result<Bytes> {
-    disk.perform(FileOperation::Read, key, |path| {
-        // SAFETY: a file is complete before anything names it, and afterwards is only ever unlinked.
-        let mapping = unsafe { memmap2::Mmap::map(&File::open(path)?)? };
-        Ok(Bytes::from_owner(mapping))
-    })
 }

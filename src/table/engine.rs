@@ -162,7 +162,7 @@ impl Engine {
                 cache_budget(memory_limit),
             ),
             manifests: Manifests::new(catalog.clone(), memory_limit / 8),
-            indexes: OpenIndexes::new(memory_limit / 32),
+            indexes: OpenIndexes::new(memory_limit / 16),
             catalog,
             workers: Workers::new(threads),
             thresholds: options.thresholds,

@@ -89,6 +89,7 @@ impl Manifest {
     }
 
     fn read(stored: SealedBytes) -> Result<Self> {
+        let stored = stored.fetch_all()?;
         let batch = StreamDecoder::new()
             .decode(&mut Buffer::from(stored.read_all()?))
             .map_err(|cause| stored.damaged(cause))?;

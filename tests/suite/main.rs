@@ -5,6 +5,7 @@ mod branches;
 mod check_and_backup;
 mod clustering;
 mod corner_cases;
+mod damage;
 #[cfg(target_os = "linux")]
 mod faults;
 #[cfg(feature = "sql")]

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use self::log::Contents;
 use super::vacuum::at_head;
-use crate::catalog::{CATALOG_FILE, Definition, Lineage, ObjectKind};
-use crate::error::{Error, Result};
+use crate::catalog::{Definition, Lineage, ObjectKind};
+use crate::error::Result;
 use crate::partition::{Partition, SearchIndex};
 use crate::store::{BlobSource, Pipeline};
 use crate::table::{Database, Engine};
@@ -62,8 +62,8 @@ impl Database {
     pub fn check(&self) -> Result<CheckReport> {
         let _frozen = self.hold_all_history()?;
         let mut check = Check { engine: self.engine(), partitions: BTreeMap::new(), faults: BTreeMap::new() };
-        for fault in check.note(&[], self.engine().catalog.audit()).unwrap_or_default() {
-            check.note::<()>(&[], Err(Error::corrupt(format_args!("the catalog {CATALOG_FILE}"), fault)));
+        for fault in self.engine().catalog.audit() {
+            check.note::<()>(&[], Err(fault));
         }
         let owners = check.note(&[], owners_of_logs(self.engine())).unwrap_or_default();
         owners.iter().for_each(|owner| check.read_logs(owner));
@@ -147,8 +147,7 @@ fn verify(engine: &Engine, partition: &Partition, indexes: &[IndexKey]) -> Resul
     partition.verify(engine.catalog.open_blob(partition.id.0)?, engine.thresholds.layout.block_rows)?;
     for key in indexes {
         if let Some(bytes) = engine.catalog.open_index(*key)? {
-            bytes.read_all()?;
-            SearchIndex::open(bytes)?;
+            SearchIndex::open(bytes.fetch_all()?)?;
         }
     }
     Ok(())

@@ -71,6 +71,7 @@ impl Statement<'_> {
             })
             .collect::<Result<Vec<_>>>()
         })?;
+        let blame = |error: Error| error.within(table);
         let mut building = Pipeline::new(&self.engine().workers);
         for key in missing {
             let (engine, staging, monitor) = (self.engine().clone(), self.staging().clone(), self.monitor.clone());
@@ -82,10 +83,10 @@ impl Statement<'_> {
                 staging.put_index(key, IndexBuilder::of_file(&file, key.column, key.method, &monitor)?.finish().into())
             });
             if building.len() > 2 * self.engine().workers.threads() {
-                building.pop().transpose()?;
+                building.pop().transpose().map_err(blame)?;
             }
         }
-        std::iter::from_fn(|| building.pop()).collect()
+        std::iter::from_fn(|| building.pop()).collect::<Result<()>>().map_err(blame)
     }
 }
 

@@ -13,7 +13,7 @@ use crate::partition::Selection;
 use crate::table::history::Point;
 use crate::table::{At, Statement};
 use crate::types::{Column, ColumnId, ColumnType, PartitionId, arrow_schema};
-use crate::version::{Edit, Entry, Stamp, Version};
+use crate::version::{Edit, Entry, Live, Stamp, Version};
 
 /// Which changes to report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,8 +43,7 @@ impl Statement<'_> {
         if kind == ChangeKind::Net && (is_reference(from) || is_reference(to)) {
             // A tag outlives the edits that followed it, and a branch shares none, but their rows can be compared.
             let (start, end) = (self.locate(table, from)?, self.locate(table, to)?);
-            let partitions =
-                |point: &Point| self.committed_state(point.of.object.id, point.version)?.all(&self.engine().manifests);
+            let partitions = |point: &Point| self.partitions_at(&point.of, point.version);
             let edit = Edit::between(&partitions(&start)?, &partitions(&end)?);
             let pin = if start.version < end.version { start.pin } else { end.pin };
             return self.changes_of(table.clone(), vec![(self.head.stamp, edit)], kind, pin);
@@ -92,8 +91,13 @@ impl Statement<'_> {
     }
 
     pub(crate) fn rows_as_inserts(&self, table: Lineage, version: Version, pin: Arc<Pin>) -> Result<Changes> {
-        let partitions = self.committed_state(table.object.id, version)?.all(&self.engine().manifests)?;
+        let partitions = self.partitions_at(&table, version)?;
         self.changes_of(table, vec![(self.head.stamp, Edit::between(&[], &partitions))], ChangeKind::Net, pin)
+    }
+
+    fn partitions_at(&self, table: &Lineage, version: Version) -> Result<Vec<Live>> {
+        let state = self.committed_state(table.object.id, version);
+        state.and_then(|state| state.all(&self.engine().manifests)).map_err(|error| error.within(table))
     }
 
     fn changes_of(

@@ -13,40 +13,47 @@ use crate::error::Result;
 use crate::monitor::Technique;
 use crate::partition::SearchIndex;
 use crate::prune::Filter;
+use crate::store::SealedBytes;
 use crate::types::{IndexKey, PartitionId};
 
-/// Each open index may hold a memory mapping, and a process is allowed only some tens of thousands.
-const MAX_OPEN_INDEXES: u64 = 8192;
-
 /// The indexes that are open. That one is missing is not remembered, since any process may build it.
-pub(crate) struct OpenIndexes(Cache<IndexKey, Arc<SearchIndex>, AtLeast>);
+pub(crate) struct OpenIndexes {
+    open: Cache<IndexKey, Arc<SearchIndex>, ByMemory>,
+    /// A larger index is read from the disk for each search.
+    max_resident_bytes: usize,
+}
 
 #[derive(Clone)]
-struct AtLeast(u64);
+struct ByMemory;
 
-impl Weighter<IndexKey, Arc<SearchIndex>> for AtLeast {
+impl Weighter<IndexKey, Arc<SearchIndex>> for ByMemory {
     fn weight(&self, _: &IndexKey, index: &Arc<SearchIndex>) -> u64 {
-        // Only a small index is in our memory. The system pages the others in and out.
-        self.0.max((index.stored_bytes() as u64).min(32 << 10))
+        index.memory_bytes() as u64
     }
 }
 
 impl OpenIndexes {
     pub fn new(budget_bytes: u64) -> Self {
-        Self(Cache::with_weighter(1024, budget_bytes, AtLeast(budget_bytes / MAX_OPEN_INDEXES)))
+        // The cache has up to 32 shards, and keeps nothing that would fill one.
+        Self {
+            open: Cache::with_weighter(1024, budget_bytes, ByMemory),
+            max_resident_bytes: budget_bytes as usize / 40,
+        }
     }
 
-    /// Lets go of every mapping, so that deleted files give their space back.
     pub fn close_files(&self) {
-        self.0.clear();
+        self.open.clear();
     }
 
     fn get(&self, catalog: &Catalog, key: IndexKey) -> Result<Option<Arc<SearchIndex>>> {
-        if let Some(index) = self.0.get(&key) {
+        if let Some(index) = self.open.get(&key) {
             return Ok(Some(index));
         }
-        let opened = catalog.open_index(key)?.map(SearchIndex::open).transpose()?.map(Arc::new);
-        Ok(opened.inspect(|index| self.0.insert(key, index.clone())))
+        let open = |bytes: SealedBytes| {
+            SearchIndex::open(if bytes.len() <= self.max_resident_bytes { bytes.fetch_all()? } else { bytes })
+        };
+        let opened = catalog.open_index(key)?.map(open).transpose()?.map(Arc::new);
+        Ok(opened.inspect(|index| self.open.insert(key, index.clone())))
     }
 }
 
@@ -62,9 +69,16 @@ impl Source {
         if search.targets.is_empty() {
             return Ok(BooleanBuffer::new_set(zones.len()));
         }
-        filter.search(zones, &|column, method| match search.has(column, method) {
-            true => self.engine.indexes.get(&self.engine.catalog, IndexKey { partition, column, method }),
-            false => Ok(None),
+        let attempt = || {
+            filter.search(zones, &|column, method| match search.has(column, method) {
+                true => self.engine.indexes.get(&self.engine.catalog, IndexKey { partition, column, method }),
+                false => Ok(None),
+            })
+        };
+        // No pin protects an index, so it may have been dropped and vacuumed since the catalog named it.
+        attempt().or_else(|_| {
+            self.engine.indexes.close_files();
+            attempt()
         })
     }
 

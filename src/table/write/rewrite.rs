@@ -117,7 +117,10 @@ impl Rewrite {
     fn catch_up(&mut self) -> Result<(Snapshot, HashMap<PartitionId, Live>)> {
         let source = self.snapshot.source.clone();
         let present = latest(&mut self.transaction, source.table.object.id, &source.table.to_string())?;
-        let current = present.state.find(&source.engine.manifests, &self.old_partitions())?;
+        let current = present
+            .state
+            .find(&source.engine.manifests, &self.old_partitions())
+            .map_err(|error| source.blame(error))?;
         let mut gone = Vec::new();
         for (id, copied) in &mut self.copied {
             let remaining = current.get(id).map(|live| &**copied & &*live.live_positions()).unwrap_or_default();

@@ -86,7 +86,10 @@ impl Statement<'_> {
         if writer.deletes_all {
             snapshot.partitions()?.iter().for_each(|partition| edit.remove(partition));
         } else if !writer.deleted.is_empty() {
-            let touched = snapshot.state.find(&self.engine().manifests, &writer.deleted.partitions())?;
+            let touched = snapshot
+                .state
+                .find(&self.engine().manifests, &writer.deleted.partitions())
+                .map_err(|error| snapshot.source.blame(error))?;
             for (id, positions) in writer.deleted.iter() {
                 let live = touched
                     .get(&id)
