@@ -55,14 +55,18 @@ pub struct Sweeps {
     /// Strike only one operation in this many.
     #[arg(long, default_value = "1")]
     pub stride: NonZeroUsize,
+    /// Strike only steps of this kind, such as Vacuum or Merge.
+    #[arg(long)]
+    pub only: Option<String>,
 }
 
 #[derive(Clone, Copy)]
-struct Plan {
+struct Plan<'a> {
     seed: u64,
     fault: Fault,
     steps: usize,
     stride: usize,
+    kind: Option<&'a str>,
 }
 
 impl Sweeps {
@@ -70,7 +74,8 @@ impl Sweeps {
     pub fn check(&self, seed: u64) -> Result<Tally, String> {
         let faults = if self.faults.is_empty() { Fault::value_variants() } else { &self.faults };
         let count = |&fault: &Fault| {
-            let injected = check(Plan { seed, fault, steps: self.steps, stride: self.stride.get() })?;
+            let injected =
+                check(Plan { seed, fault, steps: self.steps, stride: self.stride.get(), kind: self.only.as_deref() })?;
             Ok((fault.to_string(), [injected, 0]))
         };
         faults.iter().map(count).collect::<Result<_, _>>().map(Tally)
@@ -78,13 +83,14 @@ impl Sweeps {
 }
 
 /// Returns how many faults were injected, or a report of the first that the database did not survive.
-fn check(plan: Plan) -> Result<u64, String> {
+fn check(plan: Plan<'_>) -> Result<u64, String> {
     let mut history = generate(&bytes_of(plan.seed), false);
     history.0.truncate(plan.steps);
     let mut sweep = Sweep::new(plan, None);
     let Err(failure) = sweep.run(&history) else { return Ok(sweep.injected) };
-    let Plan { seed, fault, steps, stride } = plan;
+    let Plan { seed, fault, steps, stride, kind } = plan;
     let replay = format!("simulate faults --seed {seed} --count 1 --fault {fault} --steps {steps} --stride {stride}");
+    let replay = replay + &kind.map(|kind| format!(" --only {kind}")).unwrap_or_default();
     eprintln!("fault {} was not survived, {failure}\nshrinking", sweep.injected);
     // The last fault alone is quick enough to shrink with, and mostly enough to fail.
     let alone = check_with(history.clone(), |history| Sweep::new(plan, Some(sweep.latest)).run(history));

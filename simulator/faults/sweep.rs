@@ -22,8 +22,8 @@ const CREATION: Moment = 0;
 /// How many steps follow a recovery, before a vacuum.
 const STEPS_AFTER: usize = 2;
 
-pub struct Sweep {
-    plan: Plan,
+pub struct Sweep<'a> {
+    plan: Plan<'a>,
     only: Option<(Moment, usize)>,
     /// For each step with operations left to strike, the next.
     pending: BTreeMap<Moment, usize>,
@@ -36,14 +36,16 @@ pub struct Sweep {
 /// What the database may hold after a recovery, and the steps that then remain.
 type Outcome<'a> = (&'a Expectations, &'a [Step]);
 
-impl Sweep {
-    pub fn new(plan: Plan, only: Option<(Moment, usize)>) -> Self {
+impl<'a> Sweep<'a> {
+    pub fn new(plan: Plan<'a>, only: Option<(Moment, usize)>) -> Self {
         Self { plan, only, pending: BTreeMap::new(), latest: (CREATION, 0), description: String::new(), injected: 0 }
     }
 
     pub fn run(&mut self, history: &History) -> Result<(), Failure> {
         let mut random = fastrand::Rng::with_seed(self.plan.seed);
-        let moments = history.0.iter().map(|step| step.number).chain([CREATION]);
+        let is_wanted = |step: &&Step| self.plan.kind.is_none_or(|kind| kind.eq_ignore_ascii_case(&step.op.kind()));
+        let creation = self.plan.kind.is_none().then_some(CREATION);
+        let moments = history.0.iter().filter(is_wanted).map(|step| step.number).chain(creation);
         self.pending = match self.only {
             Some(only) => moments.filter(|moment| *moment == only.0).map(|_| only).collect(),
             None => moments.map(|moment| (moment, random.usize(..self.plan.stride))).collect(),

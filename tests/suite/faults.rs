@@ -5,14 +5,14 @@ mod injection;
 
 use std::num::NonZeroUsize;
 
-use firndb::{Database, Result};
+use firndb::{Database, Options, Result};
 use injection::device::{Call, Device};
 use injection::{Fault, Sweeps, kill};
 
 use crate::support::*;
 
 fn survives(fault: Fault, seed: u64, stride: usize) {
-    let sweeps = Sweeps { faults: vec![fault], steps: 12, stride: NonZeroUsize::new(stride).unwrap() };
+    let sweeps = Sweeps { faults: vec![fault], steps: 12, stride: NonZeroUsize::new(stride).unwrap(), only: None };
     let tally = sweeps.check(seed).unwrap_or_else(|report| panic!("{report}"));
     assert!(tally.total() >= 10, "too few faults were injected: {tally:?}");
 }
@@ -84,5 +84,25 @@ fn a_database_made_in_a_new_empty_directory_survives_a_loss_of_power() -> Result
     std::fs::create_dir(device.root().join("db")).unwrap();
     Database::open(device.root().join("db"))?.create_table("t", &spec())?.append(rows(&[(1, 1)]))?;
     assert_eq!(rows_after(&device, Fault::PowerLoss)?, [(1, 1)]);
+    Ok(())
+}
+
+#[test]
+fn a_vacuum_cut_off_by_a_loss_of_power_leaves_no_name_without_its_file() -> Result<()> {
+    let (device, options) = (Device::new(0).unwrap(), Options::default().tiny_thresholds());
+    let db = Database::open_with(device.root().join("db"), &options.clone().fault_injector(device.clone()))?;
+    let t = db.create_table("t", &spec().max_partition_rows(40).retention_days(0).failsafe_days(0))?;
+    t.append(rows(&run_of(0..300, 0)))?;
+    t.overwrite(rows(&run_of(0..40, 1)))?;
+    let (report, strikes) = device.strike(Fault::TornPowerLoss, 0, 1, || db.vacuum());
+    assert!(report?.files_deleted > 5 && strikes.len() > 5);
+    for strike in &strikes {
+        let copy = tempfile::tempdir().unwrap();
+        strike.image.as_ref().unwrap().write_to(copy.path()).unwrap();
+        let db = Database::open_with(copy.path().join("db"), &options)?;
+        assert_eq!(db.check()?.problems.first().map(|problem| &problem.message), None, "{strike}");
+        db.vacuum()?;
+        assert_eq!(read(&db.table("t")?), run_of(0..40, 1), "{strike}");
+    }
     Ok(())
 }
