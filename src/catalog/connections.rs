@@ -203,14 +203,19 @@ impl Connections {
     pub fn prepare_new_file(&self) -> Result<()> {
         self.disk.announce(FileOperation::Write, CATALOG_FILE)?;
         self.with_connection(|reader| {
-            for attempt in 0.. {
-                match reader.connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL") {
+            let mut attempt = 0;
+            let modes = loop {
+                match enter_write_ahead_mode(&reader.connection) {
                     Err(cause)
-                        if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && wait_for_turn(attempt) => {}
-                    outcome => return Ok(outcome?),
+                        if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && wait_for_turn(attempt) =>
+                    {
+                        attempt += 1;
+                    }
+                    outcome => break outcome?,
                 }
-            }
-            Ok(())
+            };
+            let refusal = format!("{CATALOG_FILE} cannot have a write-ahead log here; use a local file system");
+            if modes == ["wal"] { Ok(()) } else { Err(Error::new(ErrorKind::Io, refusal)) }
         })
     }
 
@@ -282,6 +287,12 @@ impl Connections {
         reader.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         Ok(reader)
     }
+}
+
+/// Returns the mode that is then in force. SQLite answers before it writes, so a failure shows only after the row.
+fn enter_write_ahead_mode(connection: &Connection) -> rusqlite::Result<Vec<String>> {
+    connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+    connection.prepare("PRAGMA journal_mode = WAL")?.query_map([], |row| row.get(0))?.collect()
 }
 
 pub(super) fn outcome_unknown(error: Error) -> Error {

@@ -106,3 +106,18 @@ fn a_vacuum_cut_off_by_a_loss_of_power_leaves_no_name_without_its_file() -> Resu
     }
     Ok(())
 }
+
+#[test]
+fn an_error_while_creating_a_database_never_leaves_it_without_its_write_ahead_log() -> Result<()> {
+    for operation in 0.. {
+        let device = Device::new(0).unwrap();
+        let open = || Database::open(device.root().join("db"));
+        let (opened, strikes) = device.strike(Fault::Error, operation, 1, open);
+        let _db = opened.or_else(|_| open())?;
+        assert!(device.root().join("db/firndb.catalog-wal").exists(), "{}", strikes[0]);
+        if strikes[0].to_string().contains("-wal") {
+            break;
+        }
+    }
+    Ok(())
+}
