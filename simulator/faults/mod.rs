@@ -92,7 +92,7 @@ fn check(plan: Plan<'_>) -> Result<u64, String> {
     let replay = format!("simulate faults --seed {seed} --count 1 --fault {fault} --steps {steps} --stride {stride}");
     let replay = replay + &kind.map(|kind| format!(" --only {kind}")).unwrap_or_default();
     eprintln!("fault {} was not survived, {failure}\nshrinking", sweep.injected);
-    // The last fault alone is quick enough to shrink with, and mostly enough to fail.
+    // The last fault alone is quick enough to shrink with. If it does not fail alone, the history stays whole.
     let alone = check_with(history.clone(), |history| Sweep::new(plan, Some(sweep.latest)).run(history));
     Err(format!("{}\n\n`{replay}` runs it again", alone.err().unwrap_or(Report { history, failure })))
 }
