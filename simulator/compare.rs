@@ -81,6 +81,10 @@ impl Run {
         self.driver.database()
     }
 
+    pub fn reopen(&mut self) -> Result<(), Failure> {
+        self.driver.reopen().map_err(|error| error.to_string())
+    }
+
     pub fn expectations(&self) -> Expectations {
         Expectations { reference: self.reference.clone(), ids: self.ids.clone() }
     }

@@ -88,7 +88,7 @@ impl Driver {
         Database::open_with(&self.directory, &options.lock_timeout(Duration::ZERO).clock(self.clock.clone()))
     }
 
-    fn reopen(&mut self) -> Result<()> {
+    pub fn reopen(&mut self) -> Result<()> {
         (self.sessions, self.databases) = Default::default();
         self.databases = (0..SESSIONS).map(|_| self.open_database()).collect::<Result<_>>()?;
         Ok(())

@@ -165,8 +165,7 @@ fn try_again(run: &mut Run, step: &Step) -> Result<(), Failure> {
         Op::Commit(session) => {
             return run.judge(&Step { number: step.number, op: Op::Rollback(session) }, Ok(Answer::Done), false);
         }
-        // Nothing is open to be looked at.
-        Op::Reopen => {}
+        Op::Reopen => return run.reopen().and_then(|()| run.judge(step, Ok(Answer::Done), false)),
         _ => run.inspect(step.number, false)?,
     }
     let actual = run.execute(step);
