@@ -81,6 +81,6 @@ impl Progress {
     }
 
     fn summary(&self, elapsed: Duration) -> String {
-        format!("{} histories passed, with {} steps, in {elapsed:.0?}", self.passed, self.tally.total())
+        format!("{} seeds passed, with {} steps, in {elapsed:.0?}", self.passed, self.tally.total())
     }
 }

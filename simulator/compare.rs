@@ -20,7 +20,7 @@ pub fn run(history: &History, setup: &Setup) -> Result<Tally, Failure> {
     for (index, step) in history.0.iter().enumerate() {
         let is_last = index + 1 == history.0.len();
         let result = catch_unwind(AssertUnwindSafe(|| run.step(step, is_last))).unwrap_or(Err("it panicked".into()));
-        result.map_err(|failure| format!("at step {}: {failure}", step.number))?;
+        result.map_err(|failure| format!("at step {}: {failure}\n{}", step.number, run.driver.transcript()))?;
     }
     Ok(run.tally)
 }
@@ -223,8 +223,14 @@ impl Run {
             Answer::Rows { columns, lines } => (columns, lines),
         };
         let candidates = if let Answer::Rows { lines, .. } = expected { &lines[..] } else { &[] };
-        let mut translated = Vec::new();
+        let mut translated: Vec<Line<RowId>> = Vec::new();
         for Line { id, role, cells } in lines {
+            if id.is_empty() {
+                // SQL shows no ids of a transaction's rows, so any row with these values will do.
+                let twin = candidates.iter().find(|line| line.cells == cells && !translated.contains(line));
+                translated.push(Line { id: twin.map_or(0, |line| line.id), role, cells });
+                continue;
+            }
             let is_new = |line: &&Line<RowId>| line.cells == cells && !self.ids.values().any(|id| *id == line.id);
             let known = self.ids.get(&id).copied();
             let row = known.or_else(|| candidates.iter().find(is_new).map(|line| line.id)).unwrap_or(0);

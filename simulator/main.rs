@@ -21,6 +21,18 @@ enum Command {
     Histories {
         #[command(flatten)]
         campaign: Campaign,
+        /// Runs every step and query as SQL.
+        #[arg(long)]
+        sql: bool,
+    },
+    /// Compares queries that prune with the same conditions evaluated on every row. A seed is one table.
+    #[cfg(feature = "sql")]
+    Queries {
+        #[command(flatten)]
+        campaign: Campaign,
+        /// How many conditions to try on each table.
+        #[arg(long, default_value_t = 40)]
+        conditions: usize,
     },
     /// Injects a fault at every operation of each history in turn.
     #[cfg(target_os = "linux")]
@@ -37,14 +49,20 @@ enum Command {
         campaign: Campaign,
     },
     /// Runs a script that a failure saved.
-    Replay { script: PathBuf },
+    Replay {
+        script: PathBuf,
+        /// Runs every step and query as SQL.
+        #[arg(long)]
+        sql: bool,
+    },
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Histories { campaign } => campaign.run(|seed| {
-            check(generate(&bytes_of(seed), false), &Setup::default()).map_err(|report| save(seed, &report))
-        }),
+        Command::Histories { campaign, sql } => campaign
+            .run(|seed| check(generate(&bytes_of(seed), sql), &setup(sql)).map_err(|report| save(seed, &report))),
+        #[cfg(feature = "sql")]
+        Command::Queries { campaign, conditions } => campaign.run(|seed| simulator::oracles::check(seed, conditions)),
         #[cfg(target_os = "linux")]
         Command::Faults { campaign, sweeps } => campaign.run(|seed| sweeps.check(seed)),
         #[cfg(target_os = "linux")]
@@ -52,9 +70,13 @@ fn main() -> ExitCode {
             faults::kill::serve_if_writer();
             campaign.run(|seed| faults::kill::check(seed, &["kills"]).map_err(|failure| failure.to_string()))
         }
-        Command::Replay { script } => replay(&script, &Setup::default()),
+        Command::Replay { script, sql } => replay(&script, &setup(sql)),
     };
     outcome.inspect_err(|failure| eprintln!("{failure}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn setup(through_sql: bool) -> Setup {
+    Setup { through_sql, ..Setup::default() }
 }
 
 /// Saves the history in the current directory, and returns what to tell the user.

@@ -7,6 +7,8 @@ pub mod compare;
 mod driver;
 mod generate;
 pub mod history;
+#[cfg(feature = "sql")]
+pub mod oracles;
 mod reference;
 mod script;
 mod shrink;

@@ -14,6 +14,8 @@ use crate::simulator::spelling::{self, Schema};
 pub enum Reading {
     Rows(Snapshot, Predicate),
     Changes(Changes),
+    #[cfg(feature = "sql")]
+    Selected(Box<super::sql::Selected>),
 }
 
 impl Driver {
@@ -163,38 +165,54 @@ impl Driver {
 }
 
 impl Reading {
-    pub fn read(&self) -> Result<Answer<String>> {
-        let scan = || match self {
+    pub fn read(self) -> Result<Answer<String>> {
+        #[cfg(feature = "sql")]
+        if let Self::Selected(selected) = self {
+            return selected.read();
+        }
+        let scan = || match &self {
             Self::Rows(snapshot, predicate) => snapshot.scan().filter(predicate.clone()),
             Self::Changes(changes) => changes.scan(),
+            #[cfg(feature = "sql")]
+            Self::Selected(_) => unreachable!(),
         };
         let batches = scan().with_row_ids().run()?;
         let Schema(columns) = Schema::of(&batches.schema());
-        let mut lines = Vec::new();
-        for batch in batches {
-            let batch = batch?;
-            for row in 0..batch.num_rows() {
-                let role = batch.column_by_name("METADATA$ACTION").map_or(Role::Row, |action| {
-                    match (action.as_string::<i32>().value(row), batch["METADATA$ISUPDATE"].as_boolean().value(row)) {
-                        ("DELETE", false) => Role::Deleted,
-                        ("DELETE", true) => Role::BeforeUpdate,
-                        ("INSERT", true) => Role::AfterUpdate,
-                        ("INSERT", false) => Role::Inserted,
-                        (action, _) => panic!("{action} is not an action"),
-                    }
-                });
-                let cells = (columns.iter().zip(batch.columns()))
-                    .map(|((_, of_type), array)| spelling::cell(*of_type, array, row))
-                    .collect();
-                lines.push(Line { id: batch["METADATA$ROW_ID"].as_string::<i32>().value(row).into(), role, cells });
-            }
-        }
+        let lines = lines_of(&columns, batches)?;
         assert_eq!(scan().count()?, lines.len() as u64, "counting and reading disagree");
         if let Self::Changes(changes) = self {
             assert!(lines.is_empty() || !changes.is_empty(), "changes claim to be empty, and are not");
         }
         Ok(Answer::Rows { columns, lines })
     }
+}
+
+/// A line's id is empty if the batches have none.
+pub(super) fn lines_of(
+    columns: &[(String, Type)],
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+) -> Result<Vec<Line<String>>> {
+    let mut lines = Vec::new();
+    for batch in batches {
+        let batch = batch?;
+        for row in 0..batch.num_rows() {
+            let role = batch.column_by_name("METADATA$ACTION").map_or(Role::Row, |action| {
+                match (action.as_string::<i32>().value(row), batch["METADATA$ISUPDATE"].as_boolean().value(row)) {
+                    ("DELETE", false) => Role::Deleted,
+                    ("DELETE", true) => Role::BeforeUpdate,
+                    ("INSERT", true) => Role::AfterUpdate,
+                    ("INSERT", false) => Role::Inserted,
+                    (action, _) => panic!("{action} is not an action"),
+                }
+            });
+            let cells = (columns.iter().zip(batch.columns()))
+                .map(|((_, of_type), array)| spelling::cell(*of_type, array, row))
+                .collect();
+            let id = batch.column_by_name("METADATA$ROW_ID").map_or("", |ids| ids.as_string::<i32>().value(row));
+            lines.push(Line { id: id.into(), role, cells });
+        }
+    }
+    Ok(lines)
 }
 
 fn some_key(table: &Table, choice: usize) -> Result<ClusterKey> {

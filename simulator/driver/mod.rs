@@ -1,6 +1,8 @@
 //! A real database under test, which is reached through its public interfaces alone.
 
 mod api;
+#[cfg(feature = "sql")]
+mod sql;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -15,6 +17,8 @@ pub use api::Reading;
 
 const SECOND_MICROS: i64 = 1_000_000;
 const START_MICROS: i64 = 1_800_000_000 * SECOND_MICROS;
+/// Holds tables that are the driver's own, and no part of the history.
+const SCRATCH_SCHEMA: &str = "SCRATCH";
 
 struct ManualClock(AtomicI64);
 
@@ -28,19 +32,23 @@ impl Clock for ManualClock {
 #[derive(Clone, Default)]
 pub struct Setup {
     pub faults: Option<Arc<dyn FaultInjector>>,
+    /// Whether steps and queries are SQL, rather than calls of the Rust API. It needs the feature `sql`.
+    pub through_sql: bool,
 }
 
 impl Setup {
     pub fn with_faults(faults: Arc<dyn FaultInjector>) -> Self {
-        let mut setup = Self::default();
-        _ = setup.faults.insert(faults);
-        setup
+        Self { faults: Some(faults), ..Self::default() }
     }
 }
 
 pub struct Driver {
     setup: Setup,
     sessions: [Option<Transaction>; SESSIONS],
+    #[cfg(feature = "sql")]
+    sql: sql::Sessions,
+    #[cfg(feature = "sql")]
+    transcript: sql::Transcript,
     /// The second has caches of its own, as another process would. Each session uses the one with its number.
     databases: Vec<Database>,
     clock: Arc<ManualClock>,
@@ -53,9 +61,14 @@ pub struct Driver {
 
 impl Driver {
     pub fn new(directory: &Path, setup: &Setup) -> Result<Self> {
+        assert!(cfg!(feature = "sql") || !setup.through_sql, "this build has no SQL");
         let mut driver = Self {
             setup: setup.clone(),
             sessions: Default::default(),
+            #[cfg(feature = "sql")]
+            sql: Default::default(),
+            #[cfg(feature = "sql")]
+            transcript: Default::default(),
             databases: Vec::new(),
             clock: Arc::new(ManualClock(START_MICROS.into())),
             points: HashMap::new(),
@@ -68,8 +81,7 @@ impl Driver {
 
     /// Opens a copy of the directory that was taken during the step at `moment`, on a sound disk.
     pub fn resume(&self, copy: &Path, moment: Moment) -> Result<Self> {
-        let mut setup = self.setup.clone();
-        setup.faults = None;
+        let setup = Setup { faults: None, ..self.setup.clone() };
         let mut driver = Self::new(copy, &setup)?;
         driver.clock.0.store(self.clock.now_micros(), Ordering::Relaxed);
         driver.points.extend(self.points.iter().filter(|(earlier, _)| **earlier < moment));
@@ -89,6 +101,8 @@ impl Driver {
     }
 
     pub fn reopen(&mut self) -> Result<()> {
+        #[cfg(feature = "sql")]
+        drop(std::mem::take(&mut self.sql));
         (self.sessions, self.databases) = Default::default();
         self.databases = (0..SESSIONS).map(|_| self.open_database()).collect::<Result<_>>()?;
         Ok(())
@@ -96,6 +110,8 @@ impl Driver {
 
     /// Cached data would hide that a vacuum has deleted too much.
     fn forget_caches(&mut self) -> Result<()> {
+        #[cfg(feature = "sql")]
+        drop(self.sql.autocommit.take());
         self.open_database().map(|database| self.databases[0] = database)
     }
 
@@ -120,7 +136,7 @@ impl Driver {
     pub fn survey(&mut self, moment: Moment) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for object in self.databases[0].objects(ObjectKind::Table)? {
-            if object.dropped_at.is_none() {
+            if object.dropped_at.is_none() && !object.full_name.contains(SCRATCH_SCHEMA) {
                 let table = self.databases[0].table(&object.name)?;
                 self.latest_version = self.latest_version.max(table.version()?);
                 for fork in table.refs()? {
@@ -159,10 +175,27 @@ impl Driver {
     }
 
     pub fn run(&mut self, step: &Step) -> Result<Answer<String>> {
+        #[cfg(feature = "sql")]
+        if self.setup.through_sql {
+            return self.run_through_sql(step);
+        }
         self.run_through_api(step)
     }
 
     pub fn open(&mut self, query: &Query) -> Result<Reading> {
+        #[cfg(feature = "sql")]
+        if self.setup.through_sql {
+            return self.open_through_sql(query);
+        }
         self.open_through_api(query)
+    }
+
+    /// The SQL that has run, as a script for people.
+    pub fn transcript(&self) -> &str {
+        #[cfg(feature = "sql")]
+        if self.setup.through_sql {
+            return &self.transcript.text;
+        }
+        ""
     }
 }

@@ -21,3 +21,14 @@ fn a_saved_script_reads_back_as_the_same_history() {
     }
     assert!(History::from_script("# a comment\n\nnonsense").unwrap_err().starts_with("line 3"));
 }
+
+#[cfg(feature = "sql")]
+#[test]
+fn random_histories_agree_with_the_reference_through_sql() {
+    let mut tally = Tally::default();
+    for seed in 0..2 {
+        let outcome = check(generate(&bytes_of(seed), true), &Setup { through_sql: true, ..Setup::default() });
+        tally.add(outcome.unwrap_or_else(|report| panic!("seed {seed} fails, and shrinks to\n{report}")));
+    }
+    assert!(tally.total() >= 40, "the generator makes too few steps: {tally:?}");
+}
