@@ -46,12 +46,13 @@ impl ColumnStats {
                 ..empty
             };
         }
-        Self::constant(column, rows)
+        Self::unstored(column, rows)
     }
 
-    /// For rows that were all written before the column was added.
-    pub fn constant(column: &Column, rows: u64) -> Self {
+    /// For rows of any partitions, none of which stores the column.
+    pub fn unstored(column: &Column, rows: u64) -> Self {
         match &column.initial {
+            _ if matches!(column.id, ColumnId::ROW_ID | ColumnId::ROW_ADDRESS) => Self::unknown(column.id),
             Some(key) => {
                 Self { range: Some((key.clone(), key.clone())), values: rows, distinct: 1, ..Self::empty(column.id) }
             }

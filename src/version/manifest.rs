@@ -32,7 +32,7 @@ pub(crate) struct ManifestSummary {
 impl ManifestSummary {
     pub fn stats(&self, column: &Column) -> ColumnStats {
         let listed = self.columns.iter().find(|stats| stats.column == column.id);
-        listed.cloned().unwrap_or_else(|| ColumnStats::constant(column, self.rows))
+        listed.cloned().unwrap_or_else(|| ColumnStats::unstored(column, self.rows))
     }
 }
 

@@ -43,3 +43,14 @@ fn explain_shows_what_each_technique_skipped() {
     let count = rows(&mut session, "EXPLAIN ANALYZE USING TEXT SELECT COUNT(*) FROM u").unwrap();
     assert!(count.last().unwrap().contains("skippedByMetadata=10,"), "{count:?}");
 }
+
+/// The choice of clause tests the row's address, and with only the key besides, it is pushed into the target's scan.
+#[test]
+fn merge_with_a_condition_on_its_key_finds_rows_that_manifests_list() {
+    let database = TestDb::tiny();
+    let mut session = Session::new(&database).unwrap();
+    rows(&mut session, "CREATE TABLE u (n INT) MAX_PARTITION_ROWS = 2").unwrap();
+    rows(&mut session, "INSERT INTO u SELECT SEQ4() FROM TABLE(GENERATOR(ROWCOUNT => 40))").unwrap();
+    let merge = "MERGE INTO u USING (VALUES (3), (30)) s (k) ON n = k WHEN MATCHED AND k > 10 THEN DELETE";
+    assert_eq!(rows(&mut session, merge).unwrap(), ["1"]);
+}
