@@ -127,12 +127,15 @@ impl Trial {
 
     fn change(&mut self, p: &str, passing: &Ids, others: &Ids) -> Result<(), Stop> {
         self.rows("CREATE OR REPLACE TABLE copy CLONE t")?;
-        let (statement, moved) = match self.random.bool() {
-            true => ("DELETE FROM copy", Ids::new()),
-            false => ("UPDATE copy SET id = id - 1000", passing.iter().map(|id| lowered(id)).collect()),
+        let merge = "MERGE INTO copy USING (SELECT id AS k FROM t) ON id = k WHEN MATCHED AND";
+        let (statement, moved) = match self.random.usize(..3) {
+            0 => ("DELETE FROM copy WHERE".to_owned(), Ids::new()),
+            1 => (format!("{merge} k < 0 THEN DELETE WHEN MATCHED AND"), Ids::new()),
+            _ => ("UPDATE copy SET id = id - 1000 WHERE".to_owned(), passing.iter().map(|id| lowered(id)).collect()),
         };
+        let sql = format!("{statement} {p}{}", if statement.starts_with(merge) { " THEN DELETE" } else { "" });
         let count = passing.len().to_string();
-        self.verify(&format!("{statement} WHERE {p}"), &count, |rows| rows[0].split('|').next() == Some(&count))?;
+        self.verify(&sql, &count, |rows| rows[0].split('|').next() == Some(&count))?;
         self.has_ids("SELECT id FROM copy", &(others | &moved))
     }
 }
