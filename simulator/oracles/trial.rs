@@ -88,7 +88,9 @@ impl Trial {
 
     /// Runs the query under test.
     pub fn verify(&mut self, sql: &str, expected: impl Display, holds: impl Fn(&Rows) -> bool) -> Result<(), Stop> {
-        let rows = self.rows(sql)?;
+        // No order is promised for the sides of these, so one plan may meet a bad value that another passed over.
+        let has_connective = sql.contains(" AND ") || sql.contains(" OR ");
+        let rows = if has_connective { self.evaluate(sql)? } else { self.rows(sql)? };
         if !holds(&rows) {
             return Err(self.failure(format!("gave {rows:?}\n-- and should give {expected}")));
         }
