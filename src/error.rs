@@ -69,6 +69,10 @@ impl Error {
         Self::new(ErrorKind::Corrupt, format!("{object} is damaged ({cause}); restore the database from a copy"))
     }
 
+    pub(crate) fn batch_too_large() -> Self {
+        Self::new(ErrorKind::LimitExceeded, "the strings in one batch of rows pass 2 GiB; use shorter values")
+    }
+
     /// `action` completes "cannot …", as in "cannot write".
     pub(crate) fn io(action: &str, path: &Path, cause: &std::io::Error) -> Self {
         let missing = cause.kind() == std::io::ErrorKind::NotFound;
@@ -90,6 +94,7 @@ impl From<arrow::error::ArrowError> for Error {
                 Err(cause) => Self::invalid(cause.to_string()),
             },
             arrow::error::ArrowError::IoError(message, _) => Self::new(ErrorKind::Io, message),
+            arrow::error::ArrowError::OffsetOverflowError(_) => Self::batch_too_large(),
             other => Self::invalid(other.to_string()),
         }
     }

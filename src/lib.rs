@@ -37,8 +37,12 @@ mod catalog;
 #[doc(hidden)]
 pub mod cli;
 mod error;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 #[cfg(feature = "sql")]
 pub mod harness;
+mod limits;
 mod monitor;
 mod partition;
 mod prune;
@@ -70,6 +74,12 @@ pub use table::{
 };
 pub use types::{Column, ColumnSpec, ColumnType, SearchMethod, Value};
 pub use version::Version;
+
+// The names by which the fuzz targets, which the tests compile too, know this crate and libFuzzer.
+#[cfg(test)]
+extern crate self as firndb;
+#[cfg(test)]
+extern crate self as libfuzzer_sys;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -40,7 +40,7 @@ impl LogEntry {
         let stamp = Stamp { version: row.get("version")?, micros: row.get("committed_at")? };
         Ok(Self {
             stamp,
-            entry: unseal(row, format_args!("the log entry of version {}", stamp.version), postcard::from_bytes)?,
+            entry: unseal(row, format_args!("the log entry of version {}", stamp.version), Entry::decode)?,
         })
     }
 }

@@ -204,6 +204,17 @@ impl Object {
         }
     }
 
+    /// Refuses a record whose columns have types that cannot exist.
+    pub fn decode(bytes: &[u8]) -> Result<Self, Box<dyn std::error::Error>> {
+        let object: Self = serde_json::from_slice(bytes)?;
+        let columns = match &object.definition {
+            Definition::Table(table) => Some(&table.columns),
+            _ => object.reference().and_then(|reference| reference.columns.as_ref()),
+        };
+        columns.into_iter().flatten().try_for_each(|column| column.column_type.validate().map(drop))?;
+        Ok(object)
+    }
+
     pub fn kind(&self) -> ObjectKind {
         match self.definition {
             Definition::Database => ObjectKind::Database,

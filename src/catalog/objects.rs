@@ -10,7 +10,7 @@ use crate::version::{ObjectId, Version};
 impl Reader {
     fn objects(&self, sql: &str, params: impl Params) -> Result<Vec<Object>> {
         self.all(sql, params, |row| {
-            unseal(row, format_args!("the definition of {}", row.get::<_, String>("name")?), serde_json::from_slice)
+            unseal(row, format_args!("the definition of {}", row.get::<_, String>("name")?), Object::decode)
         })
     }
 

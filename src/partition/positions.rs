@@ -8,6 +8,8 @@ use arrow::buffer::BooleanBuffer;
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::types::MAX_PARTITION_ROWS;
+
 /// An immutable set of positions, cheap to clone, stored in Roaring's portable format.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Positions(Arc<RoaringBitmap>);
@@ -35,7 +37,11 @@ impl Positions {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> std::io::Result<Self> {
-        RoaringBitmap::deserialize_from(bytes).map(|bitmap| Self(Arc::new(bitmap)))
+        let bitmap = RoaringBitmap::deserialize_from(bytes)?;
+        if bitmap.max() >= Some(MAX_PARTITION_ROWS) {
+            return Err(std::io::Error::other("it names a row beyond the end of any partition"));
+        }
+        Ok(Self(Arc::new(bitmap)))
     }
 }
 

@@ -82,10 +82,14 @@ impl ColumnStats {
             column: self.column,
             range,
             exact: self.exact && other.exact,
-            nulls: self.nulls + other.nulls,
-            values: self.values + other.values,
-            nans: self.nans + other.nans,
-            distinct: if overlap { self.distinct.max(other.distinct) } else { self.distinct + other.distinct },
+            nulls: self.nulls.saturating_add(other.nulls),
+            values: self.values.saturating_add(other.values),
+            nans: self.nans.saturating_add(other.nans),
+            distinct: if overlap {
+                self.distinct.max(other.distinct)
+            } else {
+                self.distinct.saturating_add(other.distinct)
+            },
         }
     }
 }

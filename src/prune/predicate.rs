@@ -2,9 +2,8 @@
 
 use super::Filter;
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::MAX_PREDICATE_DEPTH;
 use crate::types::{Column, Identifier, Value, find_column};
-
-const MAX_DEPTH: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Comparison {
@@ -138,7 +137,7 @@ impl Predicate {
 
     /// Too deep a tree is cut off as it is built, since even dropping one would overflow the stack.
     fn new(node: Node, depth: usize) -> Self {
-        Self { node: if depth > MAX_DEPTH { Node::TooDeep } else { node }, depth }
+        Self { node: if depth > MAX_PREDICATE_DEPTH { Node::TooDeep } else { node }, depth }
     }
 
     pub(crate) fn bind(&self, columns: &[Column]) -> Result<Filter> {
@@ -178,7 +177,7 @@ impl Node {
             Self::And(nodes) | Self::Or(nodes) => bind_all(nodes).map(Filter::or),
             Self::TooDeep => Err(Error::new(
                 ErrorKind::LimitExceeded,
-                format!("a predicate can be nested {MAX_DEPTH} deep; flatten this one"),
+                format!("a predicate can be nested {MAX_PREDICATE_DEPTH} deep; flatten this one"),
             )),
         }
     }

@@ -15,11 +15,10 @@ use super::settings::Settings;
 use super::{command, describe, next_value, scan, session_functions};
 use crate::catalog::{Definition, Directory, Lineage, ObjectKind, Scope, ViewDefinition};
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::MAX_VIEW_DEPTH;
 use crate::table::{At, Rows, Statement};
 use crate::types::{Identifier, Name, suggestion};
 use crate::version::ObjectId;
-
-const MAX_VIEW_DEPTH: usize = 32;
 
 /// A view being expanded. Its names are read where it is defined, and its tables at the point asked of it.
 struct Frame {

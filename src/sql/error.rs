@@ -28,6 +28,7 @@ impl From<DataFusionError> for Error {
             DataFusionError::IoError(cause) => Self::new(ErrorKind::Io, cause.to_string()),
             DataFusionError::ArrowError(cause, _) => match cause.as_ref() {
                 ArrowError::DivideByZero => division_by_zero(),
+                ArrowError::OffsetOverflowError(_) => Self::batch_too_large(),
                 ArrowError::IoError(message, _) => Self::new(ErrorKind::Io, message),
                 other => Self::invalid(other.to_string()),
             },

@@ -29,3 +29,9 @@ pub(crate) use row_expression::compile_expression;
 pub(crate) use scan::MatchingRows;
 pub use session::Session;
 pub use split::{ScriptStatement, StatementSplitter};
+
+/// Whether our grammar accepts the statement.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn parses(sql: &str) -> bool {
+    syntax::with_deep_stack(|| command::parse(sql).is_ok())
+}

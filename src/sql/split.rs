@@ -5,8 +5,8 @@
 
 use std::collections::VecDeque;
 
-use super::syntax::MAX_STATEMENT_BYTES;
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::MAX_STATEMENT_BYTES;
 
 /// One statement of a script.
 #[derive(Clone, Debug)]
@@ -101,24 +101,47 @@ impl StatementSplitter {
         }
         if self.pending.len() <= MAX_STATEMENT_BYTES {
             self.pending.push(byte);
+            // Refused at once, since it may never end.
+            if self.pending.len() > MAX_STATEMENT_BYTES {
+                let (what, limit) = (if self.has_code { "statement" } else { "comment" }, MAX_STATEMENT_BYTES >> 20);
+                let message = format!("the {what} is longer than {limit} MiB; divide it, or load the data from a file");
+                let sql = Err(Error::new(ErrorKind::LimitExceeded, message));
+                self.complete.push_back(ScriptStatement { line: self.first_line, sql });
+            }
         }
     }
 
     fn end_statement(&mut self) {
         let bytes = std::mem::take(&mut self.pending);
         self.state = State::Code;
-        if !std::mem::take(&mut self.has_code) {
+        if !std::mem::take(&mut self.has_code) || bytes.len() > MAX_STATEMENT_BYTES {
             return;
         }
-        let sql = if bytes.len() > MAX_STATEMENT_BYTES {
-            let limit = MAX_STATEMENT_BYTES >> 20;
-            let message = format!("the statement is longer than {limit} MiB; divide it, or load the data from a file");
-            Err(Error::new(ErrorKind::LimitExceeded, message))
-        } else {
-            String::from_utf8(bytes).map_err(|_| Error::invalid("the statement is not UTF-8 text; save it as UTF-8"))
-        };
+        let sql =
+            String::from_utf8(bytes).map_err(|_| Error::invalid("the statement is not UTF-8 text; save it as UTF-8"));
         self.complete.push_back(ScriptStatement { line: self.first_line, sql });
     }
+}
+
+/// About how many tokens a statement has, spaces included, without the memory that making them takes.
+pub(super) fn estimate_tokens(sql: &str) -> usize {
+    let mut state = State::Code;
+    let counts = |byte: &u8| {
+        let before = state;
+        state = before.after(*byte);
+        match state {
+            State::Word => before != State::Word || *byte >= 0xc0,
+            State::Code
+            | State::Dash
+            | State::Slash
+            | State::Dollar
+            | State::Colon
+            | State::ColonSlash
+            | State::Url => true,
+            _ => false,
+        }
+    };
+    sql.bytes().filter(counts).count()
 }
 
 /// What the last byte was part of.

@@ -44,7 +44,7 @@ impl ColumnType {
     pub const VARCHAR: Self = Self::Varchar { length: 16 << 20 };
     /// `BINARY` with no length given.
     pub const BINARY: Self = Self::Binary { length: 8 << 20 };
-    pub(crate) const MAX_VALUE_BYTES: u32 = 128 << 20;
+    pub(crate) const MAX_VALUE_BYTES: u32 = crate::limits::MAX_VALUE_BYTES;
 
     /// The Arrow type in which scans return this column.
     pub fn to_arrow(self) -> DataType {

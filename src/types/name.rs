@@ -3,8 +3,7 @@
 use std::fmt;
 
 use crate::error::{Error, Result};
-
-const MAX_IDENTIFIER_CHARS: usize = 255;
+use crate::limits::MAX_IDENTIFIER_CHARS;
 
 /// One part of a name, as the user wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

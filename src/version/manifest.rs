@@ -1,7 +1,9 @@
 //! Manifests: immutable Arrow IPC streams that list partitions, a row each, with their statistics in columns.
 
 use std::collections::BTreeMap;
+use std::iter::zip;
 use std::ops::RangeInclusive;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch, UInt32Array, UInt64Array};
@@ -14,6 +16,7 @@ use quick_cache::sync::Cache;
 use serde::{Deserialize, Serialize};
 
 use super::Live;
+use super::decode::is_possible_size;
 use crate::error::{Error, Result};
 use crate::partition::{ColumnStats, Partition, Placement, Positions, StatsColumn};
 use crate::store::{BlobSink, BlobSource, SealedBytes};
@@ -90,11 +93,15 @@ impl Manifest {
 
     fn read(stored: SealedBytes) -> Result<Self> {
         let stored = stored.fetch_all()?;
-        let batch = StreamDecoder::new()
-            .decode(&mut Buffer::from(stored.read_all()?))
-            .map_err(|cause| stored.damaged(cause))?;
+        let bytes = stored.read_all()?;
+        // Arrow panics at some malformed schemas and buffer offsets.
+        let decoded = catch_unwind(AssertUnwindSafe(|| StreamDecoder::new().decode(&mut Buffer::from(bytes))));
+        let batch = decoded.unwrap_or(Ok(None)).map_err(|cause| stored.damaged(cause))?;
         batch
             .and_then(|batch| Self::from_batch(&batch, stored.clone()))
+            .filter(|manifest| {
+                zip(&manifest.rows, &manifest.bytes).all(|(rows, bytes)| is_possible_size(*rows, *bytes))
+            })
             .ok_or_else(|| stored.damaged("it is not a manifest"))
     }
 

@@ -5,6 +5,7 @@
 //! process computes the same one.
 
 mod checkpoint;
+mod decode;
 mod edit;
 mod manifest;
 mod reclustering;

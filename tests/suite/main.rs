@@ -13,6 +13,8 @@ mod files;
 #[cfg(feature = "sql")]
 mod harness;
 mod histories;
+#[cfg(feature = "cli")]
+mod limits;
 mod objects;
 mod processes;
 #[cfg(feature = "cli")]

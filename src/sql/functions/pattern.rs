@@ -11,6 +11,7 @@ use super::call::{Call, Output, Prepared, quoted};
 use super::scalar::{BOOLEAN, Function, INT, TEXT, function};
 use super::text::{count, split_at_position};
 use crate::error::{Error, Result};
+use crate::limits::{MAX_PATTERN_BYTES, at_most};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("REGEXP_LIKE|RLIKE(text, pattern [, parameters])", BOOLEAN, like),
@@ -23,6 +24,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 static COMPILED: LazyLock<Cache<(String, String, bool), Arc<Regex>>> = LazyLock::new(|| Cache::new(64));
 
 fn compile(pattern: &str, parameters: &str, whole: bool) -> Result<Regex> {
+    at_most(MAX_PATTERN_BYTES, pattern.len(), "bytes in a pattern", "shorten it")?;
     if let Some(unknown) = parameters.chars().find(|parameter| !"cimes".contains(*parameter)) {
         return Err(Error::invalid(format!("'{unknown}' is not a parameter; use c, i, m, e or s")));
     }

@@ -86,7 +86,7 @@ pub(super) fn panic_error(panic: &(dyn Any + Send)) -> Error {
     let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
     // Arrow panics, instead of failing, when one batch's strings pass what its offsets can address.
     if message.is_some_and(|message| message.contains("offset overflow")) {
-        return Error::new(ErrorKind::LimitExceeded, "the strings in one batch of rows pass 2 GiB; use shorter values");
+        return Error::batch_too_large();
     }
     Error::internal(message.unwrap_or("the query panicked"))
 }

@@ -1,13 +1,13 @@
 //! Turns a statement's text into a parser, and pieces of its syntax tree into our names and types.
 
 mod column_type;
+mod dialect;
 mod nesting;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
 use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName, ObjectNamePart};
-use datafusion::sql::sqlparser::dialect::SnowflakeDialect;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Location;
 
@@ -15,10 +15,10 @@ pub(crate) use self::column_type::column_type;
 pub(crate) use self::nesting::with_deep_stack;
 pub(crate) use self::tokens::{IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM};
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::{MAX_STATEMENT_BYTES, MAX_TOKENS, at_most};
 use crate::sql::error::excerpt;
+use crate::sql::split::estimate_tokens;
 use crate::types::{Identifier, Name, check_identifier};
-
-pub(super) const MAX_STATEMENT_BYTES: usize = 8 << 20;
 
 /// A parser of Snowflake's dialect. In its tokens unquoted words are upper case and strings are unescaped.
 pub(crate) fn parser(sql: &str) -> Result<Parser<'static>> {
@@ -27,9 +27,19 @@ pub(crate) fn parser(sql: &str) -> Result<Parser<'static>> {
         let message = format!("the statement has {size} bytes and the limit is {limit} MiB; split it, or load a file");
         return Err(Error::new(ErrorKind::LimitExceeded, message));
     }
+    if sql.len() > MAX_TOKENS {
+        at_most(
+            MAX_TOKENS,
+            estimate_tokens(sql),
+            "words, values, signs and spaces in a statement",
+            "split it, or load a file",
+        )?;
+    }
     let tokens = tokens::read(sql)?;
     nesting::check(&tokens)?;
-    Ok(Parser::new(&SnowflakeDialect).with_recursion_limit(nesting::MAX_RECURSION).with_tokens_with_locations(tokens))
+    Ok(Parser::new(dialect::with_budget_for(tokens.len()))
+        .with_recursion_limit(nesting::MAX_RECURSION)
+        .with_tokens_with_locations(tokens))
 }
 
 pub(crate) fn identifier(ident: &Ident) -> Identifier {
@@ -75,7 +85,7 @@ fn position(location: Location) -> String {
 impl From<ParserError> for Error {
     fn from(error: ParserError) -> Self {
         let (ParserError::TokenizerError(message) | ParserError::ParserError(message)) = error else {
-            return nesting::too_deep();
+            return nesting::too_deep("look for a syntax error in its innermost part, or split it");
         };
         let (cause, place) = match message.rsplit_once(" at Line: ") {
             Some((cause, place)) => (cause, format!(" at line {}", place.replace("Column:", "column"))),

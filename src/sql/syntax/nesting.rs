@@ -8,11 +8,10 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::position;
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::{MAX_BRACKETS, MAX_LIST_ITEMS, MAX_OPERATORS, at_most};
 
-const MAX_BRACKETS: usize = 64;
-const MAX_OPERATORS: usize = 4096;
-/// The parser may read these forms twice, so each level doubles its time.
-const MAX_REREAD_FORMS: usize = 12;
+/// The parser may try each bracket of `((SELECT` as the start of the query, and nested queries multiply that.
+const MAX_READINGS: usize = 4096;
 /// A subquery costs the parser up to three levels for one bracket.
 pub(super) const MAX_RECURSION: usize = 4 * MAX_BRACKETS;
 
@@ -26,73 +25,114 @@ pub(crate) fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
 #[derive(Default)]
 struct Level {
     is_case: bool,
-    /// How many of the brackets around here belong to forms that the parser may read twice.
-    reread_forms: usize,
+    /// How many times more than once the parser may read this.
+    rereadings: usize,
+    /// The rows of VALUES and the list after IN may be of any length.
+    holds_data: bool,
+    commas: usize,
     /// UNION and the like, whose chains run across commas.
     set_operators: usize,
-    /// The operators of the current item of a list, and the depth of its deepest bracket.
+    /// The ANDs and ORs of the current item of a list, and its BETWEENs that still lack their AND.
+    connectives: usize,
+    open_betweens: usize,
+    /// The operators of the current term of that item, and the depth of its deepest bracket.
     operators: usize,
     inner_depth: usize,
+    earlier_terms_depth: usize,
     earlier_items_depth: usize,
 }
 
 impl Level {
+    fn terms_depth(&self) -> usize {
+        self.earlier_terms_depth.max(self.operators + self.inner_depth)
+    }
+
     fn items_depth(&self) -> usize {
-        self.earlier_items_depth.max(self.operators + self.inner_depth)
+        self.earlier_items_depth.max(self.connectives + self.terms_depth())
     }
 
     fn depth(&self) -> usize {
         self.set_operators + self.items_depth()
     }
 
+    fn next_term(&mut self) {
+        (self.earlier_terms_depth, self.operators, self.inner_depth) = (self.terms_depth(), 0, 0);
+        self.connectives += 1;
+    }
+
     fn next_item(&mut self) {
-        (self.earlier_items_depth, self.operators, self.inner_depth) = (self.items_depth(), 0, 0);
+        self.earlier_items_depth = self.items_depth();
+        (self.connectives, self.earlier_terms_depth, self.operators, self.inner_depth) = (0, 0, 0, 0);
     }
 }
 
 pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<()> {
     use Keyword::*;
-    let mut outer = Vec::new();
-    let mut level = Level::default();
-    let mut previous = NoKeyword;
-    for TokenWithSpan { token, span } in tokens {
-        let keyword = if let Token::Word(word) = token { word.keyword } else { NoKeyword };
+    let (mut outer, mut level) = (Vec::new(), Level::default());
+    let (mut previous, mut brackets_in_a_row) = (&Token::EOF, 0);
+    for TokenWithSpan { token, span } in tokens.iter().filter(|each| !matches!(each.token, Token::Whitespace(_))) {
+        let keyword = keyword_of(token);
+        if matches!(keyword, SELECT | WITH) && brackets_in_a_row > 1 {
+            level.rereadings = (level.rereadings + 1) * brackets_in_a_row - 1;
+        }
+        if matches!(keyword, SELECT | FROM | BY | VALUES) && !matches!(previous, Token::Comma) {
+            (level.commas, level.holds_data) = (0, keyword == VALUES);
+        }
         match (token, keyword) {
             (Token::LParen | Token::LBracket | Token::LBrace, _) | (_, CASE) => {
                 level.operators += usize::from(*token == Token::LBracket);
-                let reread_forms = level.reread_forms + usize::from(keyword != CASE && may_be_reread(previous));
-                outer.push(std::mem::replace(
-                    &mut level,
-                    Level { is_case: keyword == CASE, reread_forms, ..Level::default() },
-                ));
+                let (is_case, holds_data) = (keyword == CASE, keyword_of(previous) == IN);
+                let inner = Level { is_case, holds_data, rereadings: level.rereadings, ..Level::default() };
+                outer.push(std::mem::replace(&mut level, inner));
             }
             (Token::RParen | Token::RBracket | Token::RBrace, _) => close(&mut level, &mut outer),
             (_, END) if level.is_case => close(&mut level, &mut outer),
-            (_, WHEN) if level.is_case => level.next_item(),
-            (Token::Comma | Token::SemiColon, _) => level.next_item(),
+            (_, WHEN) if level.is_case => {
+                level.commas += 1;
+                level.next_item();
+            }
+            (Token::Comma | Token::SemiColon, _) => {
+                level.commas += usize::from(!level.holds_data);
+                level.next_item();
+            }
             (_, UNION | EXCEPT | INTERSECT | MINUS | JOIN | PIVOT | UNPIVOT | MATCH_RECOGNIZE) => {
                 level.set_operators += 1;
             }
+            (_, BETWEEN) => (level.open_betweens, level.operators) = (level.open_betweens + 1, level.operators + 1),
+            (_, AND) if level.open_betweens > 0 && ends_operand(previous) => level.open_betweens -= 1,
+            // Elsewhere the parser would take the word for a name.
+            (_, AND | OR) if ends_operand(previous) => level.next_term(),
             (_, SELECT | AS | FROM | WHERE | NoKeyword) if matches!(token, Token::Word(_)) => {}
-            (Token::Whitespace(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::EOF, _) => {}
+            (Token::Period | Token::Number(..) | Token::SingleQuotedString(_) | Token::EOF, _) => {}
             _ => level.operators += 1,
         }
-        if !matches!(token, Token::Whitespace(_)) {
-            previous = keyword;
-        }
-        if outer.len() > MAX_BRACKETS || level.reread_forms > MAX_REREAD_FORMS || level.depth() > MAX_OPERATORS {
-            return Err(too_deep().within(position(span.start)));
-        }
+        brackets_in_a_row = if *token == Token::LParen { brackets_in_a_row + 1 } else { 0 };
+        previous = token;
+        check_level(&level, outer.len()).map_err(|error| error.within(position(span.start)))?;
     }
     Ok(())
 }
 
-/// Words with a grammar of their own, which the parser tries again as plain calls.
-fn may_be_reread(keyword: Keyword) -> bool {
+fn check_level(level: &Level, brackets: usize) -> Result<()> {
+    at_most(MAX_BRACKETS, brackets, "levels of brackets and CASE", "move inner parts into CTEs")?;
+    at_most(MAX_OPERATORS, level.depth(), "operators in a chain", "use IN or VALUES for lists, or split it")?;
+    at_most(MAX_LIST_ITEMS, level.commas + 1, "items in a list", "put them in a table")?;
+    if level.rereadings >= MAX_READINGS {
+        return Err(too_deep("remove doubled brackets around its subqueries"));
+    }
+    Ok(())
+}
+
+fn keyword_of(token: &Token) -> Keyword {
+    if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword }
+}
+
+fn ends_operand(token: &Token) -> bool {
     use Keyword::*;
-    let forms = [CAST, TRY_CAST, SAFE_CAST, CONVERT, TRY_CONVERT, NOT, CASE, EXISTS, INTERVAL, ARRAY, STRUCT, MAP];
-    let calls = [EXTRACT, CEIL, FLOOR, POSITION, SUBSTR, SUBSTRING, OVERLAY, TRIM];
-    forms.contains(&keyword) || calls.contains(&keyword)
+    match token {
+        Token::Word(word) => matches!(word.keyword, NoKeyword | NULL | TRUE | FALSE),
+        other => matches!(other, Token::Number(..) | Token::SingleQuotedString(_) | Token::RParen),
+    }
 }
 
 fn close(level: &mut Level, outer: &mut Vec<Level>) {
@@ -102,10 +142,6 @@ fn close(level: &mut Level, outer: &mut Vec<Level>) {
     }
 }
 
-pub(super) fn too_deep() -> Error {
-    let message = format!(
-        "the statement is nested too deeply (the limits are {MAX_BRACKETS} levels of brackets, {MAX_REREAD_FORMS} of CAST, \
-         NOT, TRIM and the like, and {MAX_OPERATORS} operators in a chain); use IN or VALUES for lists, or split it"
-    );
-    Error::new(ErrorKind::LimitExceeded, message)
+pub(super) fn too_deep(remedy: &str) -> Error {
+    Error::new(ErrorKind::LimitExceeded, format!("the statement is nested too deeply to read; {remedy}"))
 }

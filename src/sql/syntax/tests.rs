@@ -46,12 +46,37 @@ fn deep_statements_are_refused_and_long_lists_are_not() {
         assert_eq!(error.kind(), ErrorKind::LimitExceeded, "{link}");
         assert!(parse(&format!("select a{}", link.repeat(1000))).is_ok(), "{link}");
     }
-    assert_eq!(parse(&format!("select {}", "cast(".repeat(60))).unwrap_err().kind(), ErrorKind::LimitExceeded);
+    assert_eq!(parse(&format!("select {}", "cast(".repeat(70))).unwrap_err().kind(), ErrorKind::LimitExceeded);
     for opening in ["(", "not ", "- "] {
         assert_eq!(parse(&format!("select {}1", opening.repeat(5000))).unwrap_err().kind(), ErrorKind::LimitExceeded);
     }
     assert!(parse(&format!("select 1 in (0{})", ", -1".repeat(20_000))).is_ok());
     assert!(parse(&format!("select case{} end", " when a = 1 then 2".repeat(5000))).is_ok());
+    assert!(parse(&format!("select a{}", " or t.a = -1 and t.b is not null".repeat(1000))).is_ok());
+    assert!(parse(&format!("select {}a{}", "trim(".repeat(40), ")".repeat(40))).is_ok());
+}
+
+#[test]
+fn words_that_only_look_like_connectives_do_not_hide_a_chain() {
+    let sum = "+1".repeat(1000);
+    for link in [format!("{sum} + or"), format!("{} between 1 and 2", " is null".repeat(500))] {
+        assert_eq!(parse(&format!("select 1{}", link.repeat(100))).unwrap_err().kind(), ErrorKind::LimitExceeded);
+    }
+}
+
+#[test]
+fn a_syntax_error_inside_forms_that_are_read_twice_ends_the_parse() {
+    for (opening, closing) in [
+        ("cast(", ")"),
+        ("current_time(", ")"),
+        ("not - ", ""),
+        ("case - ", ""),
+        ("a.not - ", ""),
+        ("1 in ((select ", "))"),
+        ("* from ((select ", ") a join t)"),
+    ] {
+        assert!(parse(&format!("select {}, ,{}", opening.repeat(30), closing.repeat(30))).is_err(), "{opening}");
+    }
 }
 
 #[test]

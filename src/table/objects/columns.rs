@@ -4,14 +4,13 @@ use super::alter::update_object;
 use super::create::check_step;
 use crate::catalog::{Check, Definition, KeyConstraint, Lineage, Object, ObjectKind, TableDefinition};
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::MAX_COLUMNS;
 use crate::table::write::RowRules;
 use crate::table::{At, Statement};
 use crate::types::{
     Column, ColumnDefault, ColumnId, ColumnSpec, ColumnType, DefaultSpec, Identifier, MAX_PARTITION_ROWS, Name,
     SearchMethod, check_identifier, display_name, find_column, suggestion,
 };
-
-const MAX_COLUMNS: usize = 10_000;
 
 /// A table's definition while it is being made or changed.
 pub(crate) struct Alteration {

@@ -9,9 +9,7 @@ use std::ops::Range;
 use csv_core::ReadFieldResult;
 
 use crate::error::{Error, ErrorKind, Result};
-
-const MAX_RECORD_BYTES: u64 = 32 << 20;
-const MAX_FIELDS: usize = 16_384;
+use crate::limits::{MAX_CSV_FIELDS, MAX_CSV_RECORD_BYTES};
 
 /// How fields are written.
 #[derive(Clone, Copy, Debug)]
@@ -140,8 +138,8 @@ impl<R: BufRead> RecordReader<R> {
                 self.end_line(closer)?;
                 break;
             }
-            if record.len() == MAX_FIELDS {
-                let message = format!("line {line} has more than {MAX_FIELDS} fields; check the delimiter");
+            if record.len() == MAX_CSV_FIELDS {
+                let message = format!("line {line} has more than {MAX_CSV_FIELDS} fields; check the delimiter");
                 return Err(Error::new(ErrorKind::LimitExceeded, message));
             }
         }
@@ -171,8 +169,8 @@ impl<R: BufRead> RecordReader<R> {
                 self.written.extend_from_slice(&input[..taken]);
             }
             self.consume(if at_end { 0 } else { taken });
-            if self.bytes_read - self.record_start > MAX_RECORD_BYTES {
-                let limit = MAX_RECORD_BYTES >> 20;
+            if self.bytes_read - self.record_start > MAX_CSV_RECORD_BYTES {
+                let limit = MAX_CSV_RECORD_BYTES >> 20;
                 let message = format!("the record is longer than {limit} MiB; look for a quote that is never closed");
                 return Err(Error::new(ErrorKind::LimitExceeded, message));
             }

@@ -7,13 +7,49 @@ use datafusion::sql::sqlparser::ast;
 
 use super::Binder;
 use super::literal::{digit_count, interval_steps};
+use super::scope::Scope;
 use super::typed::Typed;
 use crate::error::{Error, Result};
 use crate::sql::convert::precision_and_scale;
-use crate::sql::query::kernels::{Arithmetic, Operation};
+use crate::sql::query::kernels::{Arithmetic, Chain, Operation};
 use crate::types::ColumnType;
 
+/// A shorter chain stays a tree, which pruning can see into.
+const MAX_NESTED_STEPS: usize = 16;
+
 impl Binder<'_> {
+    /// Binds `a + b - c …` from left to right, without recursion.
+    pub(super) fn arithmetic_chain(
+        &self,
+        mut first: ast::Expr,
+        last: Operation,
+        right: ast::Expr,
+        scope: Scope,
+    ) -> Result<Typed> {
+        let is_interval = |expr: &ast::Expr| matches!(expr, ast::Expr::Interval(_));
+        let mut steps = vec![(last, right)];
+        let mut value = loop {
+            match first {
+                ast::Expr::BinaryOp { left, op, right } if !is_interval(&left) && !is_interval(&right) => {
+                    let Some(operation) = operation(&op) else {
+                        break self.expr(ast::Expr::BinaryOp { left, op, right }, scope)?;
+                    };
+                    steps.push((operation, *right));
+                    first = *left;
+                }
+                other => break self.expr(other, scope)?,
+            }
+        };
+        let (is_long, mut levels) = (steps.len() > MAX_NESTED_STEPS, Vec::new());
+        for (operation, operand) in steps.into_iter().rev() {
+            value = self.arithmetic(value, operation, self.expr(operand, scope)?)?;
+            if value.expr.as_literal().is_none() && !(is_long && Chain::flatten(&mut value.expr)) {
+                levels.push(self.planner.ledger.descend()?);
+            }
+        }
+        Ok(value)
+    }
+
     pub(super) fn arithmetic(&self, left: Typed, operation: Operation, right: Typed) -> Result<Typed> {
         use ColumnType::*;
         let (left, right) = (left.spelled_number().unwrap_or(left), right.spelled_number().unwrap_or(right));
@@ -67,6 +103,17 @@ impl Binder<'_> {
         let result = ColumnType::Number { precision: precision.clamp(1, 38), scale };
         apply(operand(left, left_digits)?, operation, operand(right, right_digits)?, result)
     }
+}
+
+pub(super) fn operation(operator: &ast::BinaryOperator) -> Option<Operation> {
+    Some(match operator {
+        ast::BinaryOperator::Plus => Operation::Add,
+        ast::BinaryOperator::Minus => Operation::Subtract,
+        ast::BinaryOperator::Multiply => Operation::Multiply,
+        ast::BinaryOperator::Divide => Operation::Divide,
+        ast::BinaryOperator::Modulo => Operation::Modulo,
+        _ => return None,
+    })
 }
 
 /// A literal counts only the digits it has, so that fewer results need a check for overflow.

@@ -13,6 +13,7 @@ use datafusion::logical_expr::{Expr, Like, Operator, ScalarUDF, binary_expr, cas
 use super::Binder;
 use super::typed::{Typed, common_type, digits_to_hold};
 use crate::error::Result;
+use crate::limits::{MAX_LIST_ITEMS, at_most};
 use crate::sql::convert::power_of_ten;
 use crate::sql::query::kernels::LikePattern;
 use crate::types::ColumnType;
@@ -90,6 +91,7 @@ impl Binder<'_> {
                 other if others.last() != Some(&other) => others.push(other),
                 _ => {}
             }
+            at_most(MAX_LIST_ITEMS, others.len(), "items after IN that are not constants", "put them in a table")?;
         }
         if !lists.is_empty() {
             others.retain(|other| *other != never(value.expr.clone()));

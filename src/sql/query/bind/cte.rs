@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Schema};
 use datafusion::catalog::cte_worktable::CteWorkTable;
-use datafusion::logical_expr::LogicalPlanBuilder;
+use datafusion::logical_expr::{LogicalPlanBuilder, ScalarUDF};
 use datafusion::sql::sqlparser::ast::{self, SetOperator, SetQuantifier};
 
 use super::from::{rename, scan};
+use super::rounds::CountRounds;
+use super::subquery::filter;
 use super::typed::{Typed, common_type};
 use super::{Binder, Relation, refuse_any};
 use crate::error::{Error, ErrorKind, Result};
@@ -87,7 +89,8 @@ impl Binder<'_> {
             table.clone(),
             Arc::new(CteWorkTable::new(&table, Arc::new(Schema::new(fields.collect::<Vec<_>>())))),
         )?;
-        let itself = Cte::new(name.to_owned(), Relation { plan: earlier.plan, names: anchor.names.clone() });
+        let counted = filter(earlier.plan, ScalarUDF::from(CountRounds::default()).call(Vec::new()))?;
+        let itself = Cte::new(name.to_owned(), Relation { plan: counted, names: anchor.names.clone() });
         let mut inner = binder.into_owned();
         inner.ctes.push(Rc::clone(&itself));
         let step = inner.set_expr(right.as_ref().clone())?;

@@ -3,14 +3,16 @@
 use std::ops::ControlFlow;
 
 use arrow::datatypes::DataType;
-use datafusion::logical_expr::{Case, Expr, Operator, binary_expr, lit};
+use datafusion::logical_expr::{Case, Expr, Operator, lit};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, UnaryOperator, VisitMut};
 
+use super::arithmetic::operation;
 use super::compare::{connect, keep_lists_apart};
 use super::scope::Scope;
 use super::typed::{Typed, may_fail};
 use super::{Binder, literal, refuse_any, unsupported};
 use crate::error::{Error, Result};
+use crate::limits::{MAX_LIST_ITEMS, at_most};
 use crate::sql::convert::OnError;
 use crate::sql::query::kernels::Operation;
 use crate::sql::{functions, syntax};
@@ -103,38 +105,36 @@ impl Binder<'_> {
 
     fn binary(&self, left: ast::Expr, operator: BinaryOperator, right: ast::Expr, scope: Scope) -> Result<Typed> {
         let bind = |expr| self.expr(expr, scope);
-        let operation = match (&operator, &left, &right) {
+        match (&operator, &left, &right) {
             (BinaryOperator::And | BinaryOperator::Or, ..) => {
                 let terms = terms(left, &operator).into_iter().chain([right]).map(|term| self.condition(bind(term)?));
                 let operator = if operator == BinaryOperator::And { Operator::And } else { Operator::Or };
                 let mut conditions: Vec<_> = terms.collect::<Result<_>>()?;
                 keep_lists_apart(&mut conditions, operator);
-                return Ok(Typed::boolean(connect(conditions, operator)));
+                Ok(Typed::boolean(connect(conditions, operator)))
             }
-            (BinaryOperator::StringConcat, ..) => return self.concatenate(bind(left)?, bind(right)?),
+            (BinaryOperator::StringConcat, ..) => {
+                self.concatenate(terms(left, &operator).into_iter().chain([right]).map(bind).collect::<Result<_>>()?)
+            }
             (BinaryOperator::Plus | BinaryOperator::Minus, _, ast::Expr::Interval(interval)) => {
-                return self.add_interval(bind(left)?, interval, operator == BinaryOperator::Minus);
+                self.add_interval(bind(left)?, interval, operator == BinaryOperator::Minus)
             }
             (BinaryOperator::Plus, ast::Expr::Interval(interval), _) => {
-                return self.add_interval(bind(right)?, interval, false);
+                self.add_interval(bind(right)?, interval, false)
             }
-            (BinaryOperator::Plus, ..) => Operation::Add,
-            (BinaryOperator::Minus, ..) => Operation::Subtract,
-            (BinaryOperator::Multiply, ..) => Operation::Multiply,
-            (BinaryOperator::Divide, ..) => Operation::Divide,
-            (BinaryOperator::Modulo, ..) => Operation::Modulo,
-            _ => return self.compare(bind(left)?, comparison(&operator)?, bind(right)?).map(Typed::boolean),
-        };
-        self.arithmetic(bind(left)?, operation, bind(right)?)
+            _ => match operation(&operator) {
+                Some(operation) => self.arithmetic_chain(left, operation, right, scope),
+                None => self.compare(bind(left)?, comparison(&operator)?, bind(right)?).map(Typed::boolean),
+            },
+        }
     }
 
-    fn concatenate(&self, left: Typed, right: Typed) -> Result<Typed> {
-        let is_binary = |value: &Typed| value.data_type == ColumnType::BINARY.to_arrow();
-        if is_binary(&left) || is_binary(&right) {
+    fn concatenate(&self, parts: Vec<Typed>) -> Result<Typed> {
+        if parts.iter().any(|part| part.data_type == ColumnType::BINARY.to_arrow()) {
             return Err(unsupported("|| on BINARY"));
         }
-        let (left, right) = (self.cast(left, ColumnType::VARCHAR)?, self.cast(right, ColumnType::VARCHAR)?);
-        Ok(Typed::new(binary_expr(left.expr, Operator::StringConcat, right.expr), left.data_type))
+        let texts = parts.into_iter().map(|part| self.cast(part, ColumnType::VARCHAR));
+        self.call_scalar("concat", texts.collect::<Result<_>>()?)
     }
 
     fn written_cast(&self, value: Typed, kind: ast::CastKind, to: &ast::DataType) -> Result<Typed> {
@@ -192,6 +192,7 @@ impl Binder<'_> {
     fn in_tuples(&self, tested: ast::Expr, list: Vec<ast::Expr>, scope: Scope) -> Result<Expr> {
         let bind_all = |exprs: Vec<_>| exprs.into_iter().map(|expr| self.expr(expr, scope)).collect::<Result<Vec<_>>>();
         let ast::Expr::Tuple(tested) = tested else { return self.in_list(&self.expr(tested, scope)?, bind_all(list)?) };
+        at_most(MAX_LIST_ITEMS, list.len(), "rows in a list after IN", "write IN (SELECT * FROM VALUES …)")?;
         let tested = bind_all(tested)?;
         let rows = list.into_iter().map(|row| self.compare_rows(&tested, Operator::Eq, bind_all(elements(row))?));
         Ok(connect(rows.collect::<Result<_>>()?, Operator::Or))

@@ -11,12 +11,9 @@ use datafusion::logical_expr::{Expr, LogicalPlan, ScalarUDF};
 use super::subquery::subquery_of;
 use super::typed::Typed;
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::{MAX_EXPRESSION_DEPTH, MAX_SUBQUERY_DEPTH, MAX_TABLES};
 use crate::sql::query::kernels::Opaque;
 
-const MAX_DEPTH: usize = 256;
-/// Each level doubles the optimiser's work.
-const MAX_SUBQUERY_DEPTH: usize = 10;
-const MAX_TABLES: usize = 1000;
 const MAX_INLINED_NODES: usize = 500;
 /// Costs are in copied nodes of expressions.
 const TABLE_COST: usize = 200;
@@ -86,10 +83,11 @@ impl Ledger {
         if self.depth.get() == 0 {
             self.cost.set(0);
         }
-        Level::enter(&self.depth, MAX_DEPTH, "operators, calls and views")
+        Level::enter(&self.depth, MAX_EXPRESSION_DEPTH, "operators, calls and views")
     }
 
     pub(super) fn enter_subquery(&self) -> Result<Level<'_>> {
+        self.spend(TABLE_COST / 2)?;
         Level::enter(&self.subquery_depth, MAX_SUBQUERY_DEPTH, "subqueries in expressions")
     }
 

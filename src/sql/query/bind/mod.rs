@@ -20,6 +20,7 @@ mod join;
 mod ledger;
 mod literal;
 mod order;
+mod rounds;
 mod scope;
 mod select;
 mod set;
@@ -43,6 +44,7 @@ use self::typed::Typed;
 pub(crate) use self::typed::common_type;
 use super::Planner;
 use crate::error::{Error, Result};
+use crate::limits::{MAX_COLUMNS, at_most};
 use crate::sql::error::excerpt;
 
 #[derive(Clone)]
@@ -145,6 +147,10 @@ fn columns_of(schema: &DFSchema) -> Vec<Typed> {
 
 fn project(exprs: Vec<Expr>, input: LogicalPlan) -> Result<LogicalPlan> {
     Ok(LogicalPlan::Projection(Projection::try_new(exprs, input.into())?))
+}
+
+fn check_width(columns: usize) -> Result<()> {
+    at_most(MAX_COLUMNS, columns, "columns in a query", "select fewer")
 }
 
 fn unsupported(what: impl std::fmt::Display) -> Error {

@@ -13,7 +13,7 @@ use super::order::SortKey;
 use super::scope::{Item, Scope};
 use super::subquery::filter;
 use super::typed::Typed;
-use super::{Binder, Relation, project, refuse_any, unsupported};
+use super::{Binder, Relation, check_width, project, refuse_any, unsupported};
 use crate::error::{Error, Result};
 use crate::sql::query::kernels::Operation;
 use crate::sql::syntax;
@@ -91,6 +91,7 @@ impl Binder<'_> {
                 }
                 other => return Err(unsupported(other)),
             }
+            check_width(items.len())?;
         }
         if items.is_empty() {
             return Err(Error::invalid("the SELECT has no columns; name at least one"));

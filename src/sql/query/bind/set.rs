@@ -10,7 +10,7 @@ use datafusion::sql::sqlparser::ast::{self, SetOperator, SetQuantifier};
 
 use super::from::scan;
 use super::typed::Typed;
-use super::{Binder, Relation, project, unsupported};
+use super::{Binder, Relation, check_width, project, unsupported};
 use crate::error::{Error, Result};
 
 impl Binder<'_> {
@@ -83,6 +83,7 @@ impl Binder<'_> {
     /// Turns rows into columns, each of one type.
     fn unify_columns(&self, rows: Vec<Vec<Typed>>, clause: &str) -> Result<Vec<Vec<Typed>>> {
         let width = rows.first().map_or(0, Vec::len);
+        check_width(width)?;
         if let Some((at, row)) = rows.iter().enumerate().find(|(_, row)| row.len() != width) {
             let (ordinal, count) = (at + 1, row.len());
             return Err(Error::invalid(format!(

@@ -51,7 +51,7 @@ impl Operation {
 }
 
 /// Takes two INTs, two FLOATs or two NUMBERs of any scales.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Arithmetic {
     pub operation: Operation,
     pub result: ColumnType,

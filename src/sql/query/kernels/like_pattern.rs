@@ -9,6 +9,7 @@ use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl,
 
 use super::{ANY_ARGUMENTS, invoke};
 use crate::error::{Error, Result};
+use crate::limits::{MAX_PATTERN_BYTES, at_most};
 use crate::sql::error::excerpt;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -18,6 +19,7 @@ pub(crate) struct LikePattern {
 
 impl LikePattern {
     fn restate(&self, pattern: &str) -> Result<String> {
+        at_most(MAX_PATTERN_BYTES, pattern.len(), "bytes in a pattern", "shorten it")?;
         let mut restated = String::with_capacity(pattern.len());
         let mut characters = pattern.chars();
         while let Some(character) = characters.next() {

@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod cast;
+mod chain;
 mod like_pattern;
 mod opaque;
 mod sum;
@@ -18,6 +19,7 @@ use datafusion::logical_expr::{ColumnarValue, Signature, Volatility};
 
 pub(crate) use self::arithmetic::{Arithmetic, Operation};
 pub(crate) use self::cast::Cast;
+pub(super) use self::chain::Chain;
 pub(super) use self::like_pattern::LikePattern;
 pub(super) use self::opaque::Opaque;
 pub(super) use self::sum::Sum;

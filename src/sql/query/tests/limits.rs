@@ -17,6 +17,10 @@ fn large_ordinary_statements_run() {
             "3221225472",
         ),
         (format!("select i{} from typed", " + i".repeat(60)), "61"),
+        (format!("select i{} from typed", " + 3 * i - i".repeat(500)), "1001"),
+        (format!("select (i{} + 0.5) * 2 from typed", " - i".repeat(20)), "-37.0"),
+        (format!("select i{} + null from typed", " + i".repeat(20)), "NULL"),
+        (format!("select length(i{}) from typed", " || i".repeat(999)), "1000"),
         (format!("select {}1{}", "(select ".repeat(6), ")".repeat(6)), "1"),
     ] {
         assert_eq!(rows(&engine, &sql).unwrap(), expected);
@@ -27,7 +31,7 @@ fn large_ordinary_statements_run() {
 fn statements_that_expand_beyond_reason_are_refused() {
     let engine = Engine::new();
     for sql in [
-        format!("select i{} from typed", " + i".repeat(4000)),
+        format!("select i{} from typed", " + i".repeat(5000)),
         format!("select i a0{} from typed", repeated(60, |n| format!(", a{0} + a{0} a{n}", n - 1))),
         format!(
             "with c0 as (select 1){} select 1",

@@ -1,0 +1,5 @@
+#![no_main]
+
+use firndb::fuzzing::STATEMENTS as TARGET;
+
+libfuzzer_sys::fuzz_target!(init: TARGET.prepare(env!("CARGO_MANIFEST_DIR")), |bytes: &[u8]| TARGET.run(bytes));
