@@ -26,7 +26,7 @@ const ROWS: Theme = &[
     (5, |g| g.write(|g, table| g.update(table))),
     (3, |g| g.write(|g, table| Write::Delete(g.condition(&g.column_names(table), 2)))),
     (6, |g| g.write(|g, table| Write::Merge(g.merge(table)))),
-    (2, |g| g.write(|g, _| Write::Restore(g.point()))),
+    (2, |g| g.write(|g, _| if g.one_in(8) { Write::Truncate } else { Write::Restore(g.point()) })),
 ];
 
 const OTHER_THEMES: &[Theme] = &[
@@ -35,9 +35,12 @@ const OTHER_THEMES: &[Theme] = &[
         (4, |g| Op::Clone { table: g.pick(TABLES), source: g.target(), at: g.point() }),
         (2, |g| Op::Drop(g.table())),
         (2, |g| Op::Undrop(g.pick(TABLES))),
+        (1, |g| Op::Alter(g.table(), Alter::Swap(g.table()))),
+        (1, |g| Op::CloneSchema(if g.one_in(2) { Point::Now } else { Point::Time(g.moment()) })),
+        (1, |g| if g.one_in(2) { Op::DropSchema } else { Op::UndropSchema }),
     ],
     &[(7, |g| g.alter())],
-    &[(6, |g| Op::Recluster(g.target()))],
+    &[(5, |g| Op::Recluster(g.target())), (1, |g| Op::RunService(g.table()))],
     &[
         (4, |g| g.fork(BRANCHES, false)),
         (5, |g| Op::Publish { session: g.session(), table: g.table(), branch: g.pick(BRANCHES), rebase: !g.one_in(4) }),
@@ -140,7 +143,7 @@ impl Generator<'_> {
 
     fn column(&mut self, name: Name) -> Column {
         let of_type = self.of_type();
-        Column { name, of_type, default: self.one_in(3).then_some(2), not_null: false }
+        Column { name, of_type, default: self.one_in(3).then_some(2), not_null: self.one_in(12) }
     }
 
     fn session(&mut self) -> Session {
@@ -166,9 +169,13 @@ impl Generator<'_> {
         self.reference.columns_of(table).iter().map(|column| column.name).collect()
     }
 
+    fn moment(&mut self) -> Moment {
+        let reach = self.pick(&[4, 12, usize::MAX]).min(self.steps.len());
+        self.steps.len() - self.below(reach)
+    }
+
     fn point(&mut self) -> Point {
-        let reach = self.pick(&[4, 12, MAX_STEPS]).min(self.steps.len());
-        let moment = self.steps.len() - self.below(reach);
+        let moment = self.moment();
         match self.below(12) {
             0..=2 => Point::Now,
             3..=5 => Point::Version(moment),
@@ -283,12 +290,14 @@ impl Generator<'_> {
     fn alter(&mut self) -> Op {
         let table = self.table();
         let (column, new_name) = (self.pick(&self.column_names(table)), self.pick(COLUMNS));
-        let change = match self.below(10) {
+        let change = match self.below(14) {
             0..=1 => Alter::AddColumn(self.column(new_name)),
             2 => Alter::DropColumn(column),
             3 => Alter::RenameColumn(column, new_name),
             4..=6 => Alter::Retype(column, Type::Number(self.rank().max(1))),
             7..=8 => Alter::Retype(column, Type::Text(self.rank().max(1))),
+            9..=10 => Alter::NotNull(column, !self.one_in(3)),
+            11..=12 => Alter::Index(column),
             _ => Alter::Rename(self.pick(TABLES)),
         };
         Op::Alter(table, change)

@@ -137,14 +137,15 @@ impl Driver {
         let mut names = Vec::new();
         for object in self.databases[0].objects(ObjectKind::Table)? {
             if object.dropped_at.is_none() && !object.full_name.contains(SCRATCH_SCHEMA) {
-                let table = self.databases[0].table(&object.name)?;
+                let name = object.full_name.split_once('.').unwrap().1.trim_start_matches("PUBLIC.").to_owned();
+                let table = self.databases[0].table(&name)?;
                 self.latest_version = self.latest_version.max(table.version()?);
                 for fork in table.refs()? {
                     let published = fork.published_at.map(|(_, version)| version).unwrap_or_default();
                     self.latest_version = self.latest_version.max(fork.version).max(published);
-                    names.push(format!("{}@{}", object.name, fork.name));
+                    names.push(format!("{name}@{}", fork.name));
                 }
-                names.push(object.name);
+                names.push(name);
             }
         }
         let earlier = self.points.values().map(|(micros, _)| *micros).max();

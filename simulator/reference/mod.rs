@@ -7,6 +7,7 @@ mod merge;
 mod objects;
 mod reading;
 mod rows;
+mod schemas;
 mod writing;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use std::rc::Rc;
 
 pub use rows::RowId;
 use rows::{Columns, Row, Rows};
+use schemas::Schemas;
 use writing::Transaction;
 
 use super::history::*;
@@ -59,6 +61,7 @@ pub struct Reference {
     statements: Vec<Moment>,
     grace: Grace,
     last_id: u32,
+    schemas: Schemas,
     tables: Vec<Table>,
     logs: Vec<Log>,
     streams: BTreeMap<Name, Stream>,
@@ -68,11 +71,13 @@ pub struct Reference {
 #[derive(Clone)]
 struct Table {
     name: Name,
-    columns: Vec<(Moment, Columns)>,
+    columns: Vec<(Moment, Rc<Columns>)>,
     retention: u32,
     dropped: Option<Moment>,
     /// The last moment that has ever been beyond retention.
     expired: Moment,
+    /// When its rows were last held to a new constraint.
+    constrained: Moment,
 }
 
 /// The versions of a table, or of one of its branches or tags.
@@ -126,6 +131,7 @@ impl Reference {
             Err(Stop::Skipped) => return None,
         };
         next.expire();
+        next.note_schema_contents();
         Some((next, result))
     }
 
@@ -162,7 +168,9 @@ impl Reference {
             Op::Drop(table) => self.drop_table(table)?,
             Op::Undrop(table) => self.undrop(table)?,
             Op::Alter(table, ref change) => self.alter(table, change)?,
-            Op::CloneSchema(_) | Op::DropSchema | Op::UndropSchema => return Err(Stop::Skipped),
+            Op::CloneSchema(at) => self.clone_schema(at)?,
+            Op::DropSchema => self.drop_schema()?,
+            Op::UndropSchema => self.undrop_schema()?,
             Op::Fork { name, is_tag, source, at, retain_days } => self.fork(name, is_tag, source, at, retain_days)?,
             Op::DropFork { table, name, is_tag } => self.drop_fork(table, name, is_tag)?,
             Op::CreateStream { stream, on, at, append_only, initial_rows } => {

@@ -1,6 +1,6 @@
 //! Creating, changing and dropping tables, branches, tags and streams.
 
-use super::rows::{column_id, fits};
+use super::rows::{admit_all, column_id, fits};
 use super::writing::Lock;
 use super::*;
 
@@ -14,9 +14,10 @@ impl Reference {
         self.logs.push(Log { table, versions: vec![Rc::new(first)], fork });
     }
 
-    fn add_table(&mut self, name: Name, columns: Columns, retention: u32, rows: Rows) {
+    pub(super) fn add_table(&mut self, name: Name, columns: Columns, retention: u32, rows: Rows) {
         self.add_log(self.tables.len(), rows, None);
-        self.tables.push(Table { name, columns: vec![(self.moment, columns)], retention, dropped: None, expired: 0 });
+        let columns = vec![(self.moment, Rc::new(columns))];
+        self.tables.push(Table { name, columns, retention, dropped: None, expired: 0, constrained: 0 });
     }
 
     pub(super) fn create(&mut self, name: Name, columns: &[Column], retention: u32, replace: bool) -> Verdict<()> {
@@ -70,10 +71,12 @@ impl Reference {
         let log = self.find(name, None)?;
         self.require_unlocked(Lock::Log(log))?;
         let (table, mut columns) = (self.logs[log].table, self.columns(log, self.moment).clone());
+        let mut adds_constraint = false;
         match *change {
             Alter::AddColumn(column) => {
                 require(column_id(&columns, column.name).is_err() && fits(&column, column.default), Refusal::Invalid)?;
                 columns.insert(self.new_id(), column);
+                adds_constraint = column.not_null && column.default.is_none();
             }
             Alter::DropColumn(name) => {
                 columns.remove(&column_id(&columns, name)?);
@@ -93,21 +96,44 @@ impl Reference {
                 require(widens, Refusal::Invalid)?;
                 columns.insert(id, Column { of_type, ..columns[&id] });
             }
-            Alter::NotNull(..) | Alter::Index(_) | Alter::Swap(_) => return Err(Stop::Skipped),
+            Alter::NotNull(name, not_null) => {
+                let id = column_id(&columns, name)?;
+                adds_constraint = not_null && !columns[&id].not_null;
+                columns.insert(id, Column { not_null, ..columns[&id] });
+            }
+            Alter::Index(name) => _ = column_id(&columns, name)?,
             Alter::Retention(days) => self.tables[table].retention = days,
             Alter::Rename(new_name) => {
-                skip_unless(new_name != name)?;
+                skip_unless(new_name != name && !schemas::is_in_copy(name))?;
                 self.require_free(new_name)?;
                 self.tables[table].name = new_name;
             }
+            Alter::Swap(other_name) => {
+                let other = self.find(other_name, None)?;
+                self.require_unlocked(Lock::Log(other))?;
+                require(other != log, Refusal::Invalid)?;
+                self.tables[table].name = other_name;
+                self.tables[self.logs[other].table].name = name;
+            }
         }
-        self.tables[table].columns.push((self.moment, columns));
+        if adds_constraint {
+            for log in self.live_logs().map(|log| &self.logs[log]).filter(|log| log.table == table) {
+                if !log.fork.as_ref().is_some_and(|fork| fork.is_tag) {
+                    admit_all(&columns, &log.head().rows)?;
+                }
+            }
+            self.tables[table].constrained = self.moment;
+        }
+        self.tables[table].columns.push((self.moment, Rc::new(columns)));
         Ok(())
     }
 
     pub(super) fn fork(&mut self, name: Name, is_tag: bool, of: Target, at: Point, days: Option<u32>) -> Verdict<()> {
         let (log, moment) = self.locate(self.log_of(of)?, at)?;
         let rows = self.logs[log].at(moment).rows.clone();
+        if !is_tag {
+            admit_all(self.columns(log, self.moment), &rows)?;
+        }
         // A fork of a fork publishes what that one had changed too.
         let (base, builds_on) = match &self.logs[log].fork {
             Some(parent) => {

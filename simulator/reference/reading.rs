@@ -108,7 +108,7 @@ impl Reference {
     }
 
     /// The second in which a step ran, if it has ended and no other step shares it.
-    fn time_of(&self, moment: Moment) -> Option<i64> {
+    pub(super) fn time_of(&self, moment: Moment) -> Option<i64> {
         let (time, next) = (self.times.get(&moment)?, self.times.range(moment + 1..).next()?.1);
         (time < next).then_some(*time)
     }

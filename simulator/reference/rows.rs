@@ -35,6 +35,10 @@ pub fn admit(columns: &Columns, row: Row) -> Verdict<Row> {
     require(columns.values().zip(cells(columns, &row)).all(allows), Refusal::Invalid).map(|()| row)
 }
 
+pub fn admit_all(columns: &Columns, rows: &Rows) -> Verdict<()> {
+    rows.values().try_for_each(|row| admit(columns, row.clone()).map(drop))
+}
+
 pub fn rows_of(columns: &Columns, batch: &Batch) -> Verdict<Vec<Row>> {
     let ids = batch.columns.iter().map(|name| column_id(columns, name)).collect::<Verdict<Vec<_>>>()?;
     Ok(batch.rows.iter().map(|row| ids.iter().copied().zip(row.iter().copied()).collect()).collect())

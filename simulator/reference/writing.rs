@@ -1,7 +1,7 @@
 //! Transactions, and the statements that change rows in them.
 
 use super::merge::merge;
-use super::rows::{admit, bind, cells, column_id, difference, rows_of};
+use super::rows::{admit, admit_all, bind, cells, column_id, difference, rows_of};
 use super::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,6 +22,7 @@ pub(super) struct Transaction {
 /// What one statement did.
 #[derive(Clone, Default)]
 pub(super) struct Edit {
+    moment: Moment,
     inserted: Rows,
     pub updated: Rows,
     pub deleted: Vec<RowId>,
@@ -69,10 +70,10 @@ impl Transaction {
         self.edits.iter().filter(move |(of, _)| *of == log).map(|(_, edit)| edit)
     }
 
-    fn record(&mut self, log: usize, edit: Edit) -> Answer<RowId> {
+    fn record(&mut self, log: usize, moment: Moment, edit: Edit) -> Answer<RowId> {
         let [inserted, updated, deleted] =
             [edit.inserted.len(), edit.updated.len(), edit.deleted.len()].map(|n| n as u64);
-        self.edits.extend((!edit.is_empty()).then_some((log, edit)));
+        self.edits.extend((!edit.is_empty()).then_some((log, Edit { moment, ..edit })));
         Answer::Counts { inserted, updated, deleted }
     }
 }
@@ -106,7 +107,8 @@ impl Reference {
 
     pub(super) fn commit(&mut self, transaction: Transaction) -> Verdict<()> {
         skip_unless(transaction.published.iter().all(|publication| self.is_live(publication.branch)))?;
-        require(transaction.edits.iter().all(|(log, _)| self.is_live(*log)), Refusal::Conflict)?;
+        let stands = |(log, edit): &(usize, Edit)| self.is_live(*log) && self.table_of(*log).constrained < edit.moment;
+        require(transaction.edits.iter().all(stands), Refusal::Conflict)?;
         for Publication { main, branch, rows, level_at } in transaction.published.iter().cloned() {
             let is_level = level_at >= Some(self.logs[main].head().moment);
             let fork = self.logs[branch].fork.as_mut().unwrap();
@@ -167,23 +169,25 @@ impl Reference {
             }
             Write::Truncate => {
                 lock()?;
-                transaction.record(log, Edit { deleted: old.into_keys().collect(), ..edit });
+                transaction.record(log, self.moment, Edit { deleted: old.into_keys().collect(), ..edit });
                 return Ok(Answer::Done);
             }
             Write::Restore(at) => {
                 skip_unless(self.locate(log, *at) != Err(Stop::Skipped))?;
                 lock()?;
-                let edit = Edit::between(columns, &old, &self.rows_at(Some(transaction), log, *at)?);
+                let restored = self.rows_at(Some(transaction), log, *at)?;
+                admit_all(columns, &restored)?;
+                let edit = Edit::between(columns, &old, &restored);
                 // Whether restoring equal rows makes a version depends on where the engine keeps them.
                 skip_unless(!edit.is_empty())?;
-                transaction.record(log, edit);
+                transaction.record(log, self.moment, edit);
                 return Ok(Answer::Done);
             }
         }
         for row in new_rows {
             edit.inserted.insert(self.new_id(), admit(columns, row)?);
         }
-        Ok(transaction.record(log, edit))
+        Ok(transaction.record(log, self.moment, edit))
     }
 
     pub(super) fn publish(
@@ -208,6 +212,6 @@ impl Reference {
         let edit = Edit::between(columns, &fork.base, &theirs);
         let level_at = is_level.then_some(self.moment);
         transaction.published.push(Publication { main, branch, rows: Rc::new(theirs), level_at });
-        Ok(transaction.record(main, edit))
+        Ok(transaction.record(main, self.moment, edit))
     }
 }
