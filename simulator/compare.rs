@@ -1,4 +1,4 @@
-//! Runs a history on the engine and the reference side by side, and compares all that can be seen after each step.
+//! Runs a history on the engine and the reference side by side, and compares what can be seen after each step.
 
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,7 +9,7 @@ use firndb::ErrorKind;
 use super::Tally;
 use super::driver::{Driver, Reading, Setup};
 use super::history::*;
-use super::reference::{Grace, Reference, RowId, Stop};
+use super::reference::{Grace, Head, Reference, RowId, Stop};
 
 /// What went wrong, in words.
 pub type Failure = String;
@@ -60,6 +60,23 @@ fn refusal(error: &firndb::Error) -> Option<Refusal> {
 
 fn grace<T>(actual: &firndb::Result<T>) -> Grace {
     if actual.as_ref().err().and_then(refusal) == Some(Refusal::Unavailable) { Grace::Withheld } else { Grace::Given }
+}
+
+/// Whether the step works on this table, branch or tag. One that could touch anything concerns them all.
+fn concerns(op: &Op, (target, present): Head) -> bool {
+    match *op {
+        Op::Write(_, written, _) | Op::Recluster(written) => (target, present) == (written, Point::Now),
+        Op::Fork { name, source, .. } => {
+            target.table == source.table && (target.branch == Some(name) || present == Point::Tag(name))
+        }
+        Op::Create { table, replace: false, .. } | Op::Clone { table, .. } | Op::Publish { table, .. } => {
+            target.table == table
+        }
+        Op::Alter(table, ref change) => target.table == table || matches!(change, Alter::Rename(_) | Alter::Swap(_)),
+        Op::Query(_) | Op::Hold(_) | Op::Release | Op::Begin(_) => false,
+        Op::CreateStream { .. } | Op::DropStream(_) | Op::Consume(..) => false,
+        _ => true,
+    }
 }
 
 impl Run {
@@ -133,8 +150,12 @@ impl Run {
         }
         self.reference = expected.0;
         self.check_names(step.number)?;
-        self.check_tables(step, is_last || matches!(step.op, Op::Vacuum))?;
-        self.check_streams()?;
+        // Reading everything after every step would take most of the time, so what the step left alone takes turns.
+        let heads = self.reference.heads();
+        let in_turn = heads.get(step.number / 2 % heads.len().max(1)).filter(|_| step.number.is_multiple_of(2));
+        let is_due = |head| is_last || in_turn == Some(&head) || concerns(&step.op, head);
+        self.check_tables(step, is_last || matches!(step.op, Op::Vacuum | Op::RunService(_)), is_due)?;
+        self.check_streams(step, is_due)?;
         if is_last {
             self.release_held()?;
         }
@@ -150,14 +171,14 @@ impl Run {
         if actual == expected { Ok(()) } else { Err(format!("expected {expected:?} to exist, and found {actual:?}")) }
     }
 
-    /// Reading every past version after every step would take most of the time, so they take turns.
-    fn check_tables(&mut self, step: &Step, whole_past: bool) -> Result<(), Failure> {
+    /// Short of the whole past, it reads one past version of each.
+    fn check_tables(&mut self, step: &Step, whole_past: bool, is_due: impl Fn(Head) -> bool) -> Result<(), Failure> {
         if let Op::Write(session @ Some(_), target, _) = step.op {
             self.check(&Query::all_rows(session, target, Point::Now))?;
         } else if let Op::Publish { session: session @ Some(_), table, .. } = step.op {
             self.check(&Query::all_rows(session, Target::main(table), Point::Now))?;
         }
-        for (target, present) in self.reference.heads() {
+        for (target, present) in self.reference.heads().into_iter().filter(|head| is_due(*head)) {
             self.check(&Query::all_rows(None, target, present))?;
             let moments = if present == Point::Now { self.reference.moments(target) } else { Vec::new() };
             for (index, moment) in moments.iter().enumerate().rev().skip(1) {
@@ -169,9 +190,14 @@ impl Run {
         Ok(())
     }
 
-    fn check_streams(&mut self) -> Result<(), Failure> {
-        for (stream, net_changes_of) in self.reference.streams() {
-            let (Some(changes), Some(target)) = (self.check(&Query::Stream(stream))?, net_changes_of) else { continue };
+    fn check_streams(&mut self, step: &Step, is_due: impl Fn(Head) -> bool) -> Result<(), Failure> {
+        for (stream, target, is_net) in self.reference.streams() {
+            let is_named =
+                matches!(step.op, Op::Consume(_, name) | Op::CreateStream { stream: name, .. } if name == stream);
+            if !is_named && !is_due((target, Point::Now)) {
+                continue;
+            }
+            let Some(changes) = self.check(&Query::Stream(stream))?.filter(|_| is_net) else { continue };
             let old = self.check(&Query::all_rows(None, target, Point::Stream(stream)))?;
             let new = self.check(&Query::all_rows(None, target, Point::Now))?;
             if old.and_then(|old| apply(old, changes)) != new.and_then(|new| apply(new, Vec::new())) {

@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 use super::history::*;
 use super::reference::{Grace, Reference};
 
-const MAX_STEPS: usize = 60;
+/// Most faults show within a few steps, and some only after many. Zero bytes, which a fuzzer starts from, mean long.
+const LENGTHS: &[usize] = &[60, 12, 12, 12, 16, 16, 16, 20, 20, 24, 24, 32];
 const ATTEMPTS_PER_STEP: usize = 6;
 
 const TABLES: &[Name] = &["T", "U", "V"];
@@ -68,9 +69,10 @@ const OTHER_THEMES: &[Theme] = &[
     &[(4, |g| Op::Query(g.query()))],
 ];
 
-/// The history ends with the bytes, or at [`MAX_STEPS`]. Only `with_sql` has it steps that the Rust API lacks.
+/// The history ends with the bytes, or at one of [`LENGTHS`]. `with_sql` admits steps that the Rust API lacks.
 pub fn generate(bytes: &[u8], with_sql: bool) -> History {
     let mut generator = Generator { bytes: bytes.iter(), with_sql, reference: Reference::default(), steps: Vec::new() };
+    let length = generator.pick(LENGTHS);
     // Each history leaves some themes out and dwells on others, so that rare combinations meet.
     let mut themes = vec![ROWS; 3];
     for theme in OTHER_THEMES {
@@ -78,7 +80,7 @@ pub fn generate(bytes: &[u8], with_sql: bool) -> History {
     }
     let kinds: Vec<Make> =
         themes.concat().into_iter().flat_map(|(weight, make)| std::iter::repeat_n(make, weight)).collect();
-    while generator.bytes.len() > 0 && generator.steps.len() < MAX_STEPS {
+    while generator.bytes.len() > 0 && generator.steps.len() < length {
         let make: Make = if generator.reference.heads().is_empty() {
             |g| if g.one_in(2) { Op::Undrop(g.pick(TABLES)) } else { g.create() }
         } else {

@@ -32,6 +32,9 @@ pub enum Stop {
     Skipped,
 }
 
+/// A table, branch or tag, as a target and the point that is its present.
+pub type Head = (Target, Point);
+
 type Verdict<T> = Result<T, Stop>;
 
 fn require(holds: bool, refusal: Refusal) -> Verdict<()> {
@@ -241,8 +244,7 @@ impl Reference {
         &self.table_of(log).columns.iter().rfind(|(since, _)| *since <= at).unwrap().1
     }
 
-    /// Every table, branch and tag, as a target and the point that is its present.
-    pub fn heads(&self) -> Vec<(Target, Point)> {
+    pub fn heads(&self) -> Vec<Head> {
         let head = |log: usize| match (self.table_of(log).name, &self.logs[log].fork) {
             (table, Some(tag)) if tag.is_tag => (Target::main(table), Point::Tag(tag.name)),
             (table, branch) => (Target { table, branch: branch.as_ref().map(|branch| branch.name) }, Point::Now),
@@ -259,14 +261,14 @@ impl Reference {
         self.find(table, None).iter().flat_map(|log| self.columns(*log, self.moment).values()).copied().collect()
     }
 
-    /// Every stream, with its target if it should hold exactly the net changes to it.
-    pub fn streams(&self) -> Vec<(Name, Option<Target>)> {
-        let target = |stream: &Stream| {
+    /// Every stream, with its target and whether it should hold exactly the net changes to that.
+    pub fn streams(&self) -> Vec<(Name, Target, bool)> {
+        let describe = |(name, stream): (&Name, &Stream)| {
             let branch = self.logs[stream.log].fork.as_ref().map(|fork| fork.name);
             let is_net = !stream.append_only && !stream.initial_rows && self.is_live(stream.log);
-            is_net.then(|| Target { table: self.table_of(stream.log).name, branch })
+            (*name, Target { table: self.table_of(stream.log).name, branch }, is_net)
         };
-        self.streams.iter().map(|(name, stream)| (*name, target(stream))).collect()
+        self.streams.iter().map(describe).collect()
     }
 
     pub fn open_sessions(&self) -> Vec<usize> {

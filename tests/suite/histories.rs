@@ -5,11 +5,11 @@ use crate::simulator::{History, Setup, Tally, bytes_of, check, generate};
 #[test]
 fn random_histories_agree_with_the_reference() {
     let mut tally = Tally::default();
-    for seed in 0..12 {
+    for seed in 0..40 {
         let outcome = check(generate(&bytes_of(seed), false), &Setup::default());
         tally.add(outcome.unwrap_or_else(|report| panic!("seed {seed} fails, and shrinks to\n{report}")));
     }
-    assert!(tally.total() >= 240, "the generator makes too few steps: {tally:?}");
+    assert!(tally.total() >= 600, "the generator makes too few steps: {tally:?}");
 }
 
 #[test]
