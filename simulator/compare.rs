@@ -22,7 +22,8 @@ pub fn run(history: &History, setup: &Setup) -> Result<Tally, Failure> {
         let result = catch_unwind(AssertUnwindSafe(|| run.step(step, is_last))).unwrap_or(Err("it panicked".into()));
         result.map_err(|failure| format!("at step {}: {failure}\n{}", step.number, run.driver.transcript()))?;
     }
-    Ok(run.tally)
+    let problems = run.database().check().map_err(|error| format!("`check` fails: {error}"))?.problems;
+    if problems.is_empty() { Ok(run.tally) } else { Err(format!("`check` finds {problems:?}")) }
 }
 
 /// What a database should hold, kept to be compared with a copy of it.
@@ -134,8 +135,8 @@ impl Run {
         let then = self.reference.reaching(&idle);
         let now = std::mem::replace(&mut self.reference, then);
         self.check_names(moment)?;
-        self.check_tables(&idle, whole_past)?;
-        self.check_streams().map(|()| self.reference = now)
+        self.check_tables(&idle, whole_past, |_| true)?;
+        self.check_streams(&idle, |_| true).map(|()| self.reference = now)
     }
 
     pub fn judge(&mut self, step: &Step, actual: firndb::Result<Answer<String>>, is_last: bool) -> Result<(), Failure> {

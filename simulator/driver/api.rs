@@ -73,7 +73,7 @@ impl Driver {
                 table.cluster_by(&some_key(&table, step.number)?)?;
                 table.set_automatic_clustering(true)?;
                 self.databases[step.number % SESSIONS].start_service(&ServiceOptions::default())?.catch_up()?;
-                table.drop_clustering_key()?;
+                table.drop_clustering_key().and_then(|()| self.forget_caches())?;
             }
             Op::Vacuum => self.databases[step.number % SESSIONS].vacuum().and_then(|_| self.forget_caches())?,
             Op::Reopen => self.reopen()?,

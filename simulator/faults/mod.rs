@@ -12,6 +12,7 @@ use std::num::NonZeroUsize;
 
 use clap::ValueEnum;
 
+use crate::simulator::history::Op;
 use crate::simulator::{Report, Tally, bytes_of, check_with, generate};
 use sweep::Sweep;
 
@@ -85,6 +86,8 @@ impl Sweeps {
 /// Returns how many faults were injected, or a report of the first that the database did not survive.
 fn check(plan: Plan<'_>) -> Result<u64, String> {
     let mut history = generate(&bytes_of(plan.seed), false);
+    // The service has a thread of its own, and only logs its errors.
+    history.0.retain(|step| !matches!(step.op, Op::RunService(_)));
     history.0.truncate(plan.steps);
     let mut sweep = Sweep::new(plan, None);
     let Err(failure) = sweep.run(&history) else { return Ok(sweep.injected) };

@@ -187,7 +187,11 @@ impl Reference {
             }
             Op::Rollback(session) => skip_unless(self.sessions[session].take().is_some())?,
             Op::Recluster(target) => self.recluster(target)?,
-            Op::RunService(table) => self.recluster(Target::main(table))?,
+            Op::RunService(table) => {
+                // The service waits for locks by the database's clock, which stands still during a step.
+                skip_unless(self.sessions.iter().flatten().all(|transaction| transaction.locks.is_empty()))?;
+                self.recluster(Target::main(table))?;
+            }
             Op::Reopen => self.sessions = Default::default(),
             Op::Release | Op::MoveClock { .. } | Op::Vacuum => {}
         }

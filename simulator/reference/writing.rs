@@ -13,7 +13,7 @@ pub(super) enum Lock {
 #[derive(Clone, Default)]
 pub(super) struct Transaction {
     began: Moment,
-    locks: Vec<Lock>,
+    pub locks: Vec<Lock>,
     edits: Vec<(usize, Edit)>,
     consumed: Vec<Name>,
     published: Vec<Publication>,
