@@ -85,6 +85,10 @@ extern crate self as libfuzzer_sys;
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/streams.md")]
+struct StreamsGuide;
+
 #[cfg(feature = "sql")]
 use sql::compile_expression;
 

@@ -10,6 +10,7 @@ mod load;
 mod merge;
 mod references;
 mod scan;
+mod streams;
 
 use std::time::Duration;
 
@@ -25,6 +26,6 @@ fn brief() -> Criterion {
 criterion_group! {
     name = benches;
     config = brief();
-    targets = load::bench, scan::bench, merge::bench, commits::bench, references::bench, history::bench
+    targets = load::bench, scan::bench, merge::bench, commits::bench, references::bench, history::bench, streams::bench
 }
 criterion_main!(benches);

@@ -3,13 +3,14 @@
 use std::fmt;
 
 use super::format::FIRST_SCHEMA;
-use super::{Definition, Lifetime, Object, ObjectKind, Scope, TableDefinition};
+use super::{Definition, Lifetime, Object, ObjectKind, Scope, StreamDefinition, TableDefinition};
 use crate::error::{Error, Result};
 use crate::store::{LeaseId, days_before};
 use crate::types::display_name;
 
 const DEFAULT_RETENTION_DAYS: u32 = 1;
 const DEFAULT_FAILSAFE_DAYS: u32 = 7;
+const DEFAULT_EXTENSION_DAYS: u32 = 14;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Lineage {
@@ -66,6 +67,21 @@ impl Lineage {
     pub fn failsafe_days(&self) -> u32 {
         let days = self.outwards().find_map(|object| object.failsafe_days).unwrap_or(DEFAULT_FAILSAFE_DAYS);
         if self.is_permanent() { days } else { 0 }
+    }
+
+    pub fn extension_days(&self) -> u32 {
+        self.outwards().find_map(|object| object.extension_days).unwrap_or(DEFAULT_EXTENSION_DAYS)
+    }
+
+    pub fn days_kept_for_streams(&self) -> u32 {
+        self.retention_days().max(self.extension_days())
+    }
+
+    pub fn stream_definition(&self) -> Result<&StreamDefinition> {
+        match &self.object.definition {
+            Definition::Stream(definition) => Ok(definition),
+            _ => Err(Error::invalid(format!("{self} is not a stream"))),
+        }
     }
 
     /// The definition of this table, or of the table that this branch or tag belongs to.

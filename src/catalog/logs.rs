@@ -18,6 +18,7 @@ enum Kind {
     Rewrite = 2,
     Checkpoint = 3,
     Fork = 4,
+    Offset = 5,
 }
 
 fn kind_of(entry: &Entry) -> Kind {
@@ -27,6 +28,7 @@ fn kind_of(entry: &Entry) -> Kind {
         Entry::Rewrite(_) => Kind::Rewrite,
         Entry::Checkpoint(_) => Kind::Checkpoint,
         Entry::Fork { .. } => Kind::Fork,
+        Entry::Offset { .. } => Kind::Offset,
     }
 }
 
@@ -102,7 +104,7 @@ impl Catalog {
 impl Reader {
     /// The entries after one version and up to another, oldest first.
     pub fn entries(&self, log: ObjectId, after: Version, until: Version) -> Result<Vec<LogEntry>> {
-        self.entries_of_kinds(log, after, until, Kind::Fork)
+        self.entries_of_kinds(log, after, until, Kind::Offset)
     }
 
     /// Only the entries that statements made to change rows.
@@ -137,6 +139,19 @@ impl Reader {
         let sql =
             "SELECT EXISTS (SELECT 1 FROM entries WHERE log = ? AND version > ? AND version <= ? AND kind IN (?, ?))";
         self.value(sql, params![log, after, until, Kind::Replace as u8, Kind::Rewrite as u8])
+    }
+
+    pub fn has_moved_offsets(&self, log: ObjectId, after: Version, until: Version) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM entries WHERE log = ? AND version > ? AND version <= ? AND kind = ?)";
+        self.value(sql, params![log, after, until, Kind::Offset as u8])
+    }
+
+    /// When a statement next changed the rows.
+    pub fn first_change_after(&self, log: ObjectId, version: Version) -> Result<Option<Stamp>> {
+        let sql = "SELECT version, committed_at FROM entries WHERE log = ? AND version > ? AND kind <= ? ORDER BY version LIMIT 1";
+        self.optional(sql, params![log, version, Kind::Replace as u8], |row| {
+            Ok(Stamp { version: row.get(0)?, micros: row.get(1)? })
+        })
     }
 
     /// The log's first entry.

@@ -75,6 +75,8 @@ pub(crate) struct Object {
     /// Unset, each follows the container's.
     pub retention_days: Option<u32>,
     pub failsafe_days: Option<u32>,
+    /// How long unconsumed changes are kept for streams, if that is longer than the retention.
+    pub extension_days: Option<u32>,
     pub comment: Option<String>,
     pub definition: Definition,
 }
@@ -149,9 +151,12 @@ pub(crate) struct ViewDefinition {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StreamDefinition {
-    pub table: ObjectId,
+    /// A table or view.
+    pub source: ObjectId,
+    /// The tables that the view read when the stream was created, or just the table.
+    pub tables: Vec<ObjectId>,
     /// The stream holds the changes after this version.
-    pub offset: Stamp,
+    pub offset: Version,
     pub append_only: bool,
     /// Until first consumed, it holds the rows at the offset instead.
     pub shows_initial_rows: bool,
@@ -199,6 +204,7 @@ impl Object {
             lifetime: Lifetime::Permanent,
             retention_days: None,
             failsafe_days: None,
+            extension_days: None,
             comment: None,
             definition,
         }

@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::catalog::{Definition, Directory, Horizon, Lineage, Object, ObjectKind};
+use crate::catalog::{Directory, Horizon, Lineage, Object, ObjectKind};
 use crate::error::{ErrorKind, Result};
 use crate::store::LeaseId;
-use crate::table::{Engine, STREAM_EXTENSION_DAYS, stream_start, version_before};
+use crate::table::{Engine, stream_starts, version_before};
 use crate::version::{ObjectId, Version};
 
 pub(super) struct Expiry {
@@ -26,17 +26,18 @@ pub(super) fn dead_owners(engine: &Engine) -> Result<HashSet<LeaseId>> {
         .collect()
 }
 
-pub(super) fn plan(engine: &Engine, directory: Directory<'_>, dead_owners: &HashSet<LeaseId>) -> Result<Expiry> {
+pub(super) fn plan(
+    engine: &Engine,
+    directory: Directory<'_>,
+    dead_owners: &HashSet<LeaseId>,
+    least_pinned: Version,
+) -> Result<Expiry> {
     let (kept, purged) = survivors(directory, dead_owners)?;
     let (mut horizons, mut longest_days) = (HashMap::new(), 0);
     for lineage in &kept {
         let days = lineage.retention_days();
         let kept_days = if lineage.object.logs().is_empty() { days } else { days + lineage.failsafe_days() };
-        longest_days = longest_days.max(if lineage.object.kind() == ObjectKind::Stream {
-            STREAM_EXTENSION_DAYS
-        } else {
-            kept_days
-        });
+        longest_days = longest_days.max(kept_days);
         for log in lineage.object.logs() {
             horizons.insert(
                 log,
@@ -47,19 +48,39 @@ pub(super) fn plan(engine: &Engine, directory: Directory<'_>, dead_owners: &Hash
             );
         }
     }
-    for stream in &kept {
-        let Definition::Stream(definition) = &stream.object.definition else { continue };
-        let Some(horizon) = horizons.get_mut(&definition.table) else { continue };
-        let holds_from = match stream_start(engine, directory, stream) {
-            Ok((_, start)) => start,
-            // The table may yet be brought back, and the stream with it.
-            Err(_) if directory.live(definition.table)?.is_none() => definition.offset.version,
-            Err(stale) if stale.kind() == ErrorKind::HistoryUnavailable => continue,
-            Err(error) => return Err(error),
-        };
-        horizon.kept_from = horizon.kept_from.min(holds_from);
+    // A transaction reads a stream as it was when it began, however far others have consumed it since.
+    let kept: HashMap<ObjectId, Lineage> = kept.into_iter().map(|lineage| (lineage.object.id, lineage)).collect();
+    for record in directory.reader.objects_since(least_pinned)? {
+        let Some(stream) = kept.get(&record.id).filter(|_| record.kind() == ObjectKind::Stream) else { continue };
+        for (table, version) in held_by(engine, directory, &Lineage { object: record, ..stream.clone() }, &kept)? {
+            longest_days = longest_days.max(table.days_kept_for_streams());
+            horizons.entry(table.object.id).and_modify(|horizon| horizon.kept_from = horizon.kept_from.min(version));
+        }
     }
     Ok(Expiry { purged, horizons, history_from: version_before(directory, longest_days)? })
+}
+
+/// The tables whose history a stream needs, each with the version from which it does.
+fn held_by(
+    engine: &Engine,
+    directory: Directory<'_>,
+    stream: &Lineage,
+    kept: &HashMap<ObjectId, Lineage>,
+) -> Result<Vec<(Lineage, Version)>> {
+    let definition = stream.stream_definition()?;
+    let followed = definition.tables.iter().map(|table| kept.get(table)).collect::<Option<Vec<_>>>();
+    let (Some(tables), Some(source)) = (followed, kept.get(&definition.source)) else { return Ok(Vec::new()) };
+    if tables.iter().chain([&source]).any(|followed| followed.is_dropped()) {
+        // It may yet be brought back, and the stream with it.
+        let held = |table: &Lineage| {
+            Ok((table.clone(), definition.offset.max(version_before(directory, table.days_kept_for_streams())?)))
+        };
+        return tables.into_iter().map(held).collect();
+    }
+    match stream_starts(engine, directory, stream) {
+        Err(stale) if stale.kind() == ErrorKind::HistoryUnavailable => Ok(Vec::new()),
+        starts => Ok(starts?.1.into_iter().map(|start| (start.table, start.version)).collect()),
+    }
 }
 
 /// Splits the objects into those that stay and those that go.

@@ -42,7 +42,7 @@ impl Needed {
                         .extend(edit.added.iter().map(|added| (added.partition.id.0, added.partition.bytes)));
                 }
                 Entry::Checkpoint(state) => self.manifests.extend(state.manifests.iter().map(|manifest| manifest.id)),
-                Entry::Fork { .. } => {}
+                Entry::Fork { .. } | Entry::Offset { .. } => {}
             }
         }
         Ok(())

@@ -93,9 +93,7 @@ pub(super) fn at_head<T>(engine: &Engine, reader: &Reader, look: impl FnOnce(Dir
 fn vacuum(engine: &Engine) -> Result<VacuumReport> {
     let catalog = &engine.catalog;
     let objects_purged = announce(engine)?;
-    // A reader that starts once the pins have been read may still see a branch that is dropped before the cut.
-    let announced_at = catalog.read(Reader::head)?.version;
-    let least_pinned = catalog.least_pinned()?.min(announced_at);
+    let least_pinned = oldest_read(engine)?;
     catalog.write(Durability::Deferred, |writer| cut_logs(engine, writer, least_pinned))?;
     let (unneeded, inline_bytes) = catalog.read(|reader| {
         if least_pinned == Version::default() {
@@ -121,11 +119,17 @@ fn vacuum(engine: &Engine) -> Result<VacuumReport> {
     Ok(report(objects_purged, &files, inline_bytes))
 }
 
+/// The oldest version that anyone is reading or may yet begin to: a reader can start once the pins have been read.
+fn oldest_read(engine: &Engine) -> Result<Version> {
+    let head = engine.catalog.read(Reader::head)?.version;
+    Ok(engine.catalog.least_pinned()?.min(head))
+}
+
 fn rehearse(engine: &Engine) -> Result<VacuumReport> {
     let (dead_owners, least_pinned) = (expiry::dead_owners(engine)?, engine.catalog.least_pinned()?);
     let (purged, (unneeded, inline_bytes)) = engine.catalog.read(|reader| {
         let Expiry { purged, horizons, .. } =
-            at_head(engine, reader, |directory| expiry::plan(engine, directory, &dead_owners))?;
+            at_head(engine, reader, |directory| expiry::plan(engine, directory, &dead_owners, least_pinned))?;
         let mut cuts = cuts(reader, least_pinned)?;
         cuts.retain(|log, _| horizons.contains_key(log) || least_pinned != Version::END);
         for (log, cut) in &mut cuts {
@@ -143,9 +147,9 @@ fn report(objects_purged: usize, files: &[(String, u64)], inline_bytes: u64) -> 
 
 /// Returns how many objects were purged.
 fn announce(engine: &Engine) -> Result<usize> {
-    let dead_owners = expiry::dead_owners(engine)?;
+    let (dead_owners, oldest_read) = (expiry::dead_owners(engine)?, oldest_read(engine)?);
     engine.catalog.write(Durability::Synced, |writer| {
-        let expiry = at_head(engine, writer, |directory| expiry::plan(engine, directory, &dead_owners))?;
+        let expiry = at_head(engine, writer, |directory| expiry::plan(engine, directory, &dead_owners, oldest_read))?;
         for log in writer.all_logs()? {
             let gone = Horizon { readable_from: Version::END, kept_from: Version::END };
             writer.advance_horizon(log, expiry.horizons.get(&log).copied().unwrap_or(gone))?;

@@ -40,6 +40,10 @@ impl Constant {
         Ok(self.as_type(ColumnType::VARCHAR)?.as_string::<i32>().value(0).to_owned())
     }
 
+    pub fn text_or_null(&self) -> Result<Option<String>> {
+        (!self.value.is_null()).then(|| self.text()).transpose()
+    }
+
     pub fn boolean(&self) -> Result<bool> {
         Ok(self.as_type(ColumnType::Boolean)?.as_boolean().value(0))
     }

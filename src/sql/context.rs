@@ -165,7 +165,7 @@ impl Environment for Context<'_> {
             }
             (Definition::Stream(_), _) if is_present => {
                 self.streams_read.borrow_mut().push(found.clone());
-                Rows::Changes(statement.read_stream(&found)?)
+                Rows::Changes(statement.read_stream(&found)?.into_changes()?)
             }
             (Definition::Table(_), Reading::Rows(at)) => {
                 Rows::Snapshot(statement.snapshot(&self.on_branch(found)?, &at)?)

@@ -11,7 +11,7 @@ use crate::table::At;
 use crate::types::{Name, suggestion};
 
 /// Each function, and how it is called.
-const FUNCTIONS: [(&str, &str); 9] = [
+const FUNCTIONS: &[(&str, &str)] = &[
     ("LAST_QUERY_ID", "([position])"),
     ("CURRENT_DATABASE", "()"),
     ("CURRENT_SCHEMA", "()"),
@@ -21,6 +21,7 @@ const FUNCTIONS: [(&str, &str); 9] = [
     ("SYSTEM$CLUSTERING_INFORMATION", "('table' [, '(key, …)'])"),
     ("SYSTEM$CLUSTERING_DEPTH", "('table' [, '(key, …)' [, 'condition']])"),
     ("SYSTEM$STREAM_HAS_DATA", "('stream')"),
+    ("SYSTEM$OFFSET", "('table', 'channel')"),
 ];
 
 pub(super) fn is_known(name: &str) -> bool {
@@ -53,13 +54,20 @@ pub(super) fn call(context: &Context<'_>, name: &str, arguments: &[ScalarValue])
         ("SYSTEM$CLUSTERING_DEPTH", [table, rest @ ..]) if rest.len() <= 2 => {
             clustering::depth(context, resolve(table, ObjectKind::Table)?, rest)?.into()
         }
+        ("SYSTEM$OFFSET", [table, channel]) => {
+            let snapshot =
+                context.statement.snapshot(&context.on_branch(resolve(table, ObjectKind::Table)?)?, &At::Now)?;
+            ScalarValue::Utf8(snapshot.offset(&channel.text()?).map(str::to_owned))
+        }
         ("SYSTEM$STREAM_HAS_DATA", [stream]) => {
-            (!context.statement.read_stream(&resolve(stream, ObjectKind::Stream)?)?.is_empty()).into()
+            context.statement.read_stream(&resolve(stream, ObjectKind::Stream)?)?.has_data().into()
         }
         _ => {
             return Err(Error::invalid(match FUNCTIONS.iter().find(|(known, _)| *known == name) {
                 Some((_, usage)) => format!("{name} cannot take {} argument(s); write {name}{usage}", arguments.len()),
-                None => format!("unknown function {name}{}", suggestion(name, FUNCTIONS.map(|(known, _)| known))),
+                None => {
+                    format!("unknown function {name}{}", suggestion(name, FUNCTIONS.iter().map(|(known, _)| *known)))
+                }
             }));
         }
     })

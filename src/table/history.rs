@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Statement, stream_start};
-use crate::catalog::{Catalog, Definition, Directory, Lineage, ObjectKind, Pin, Reader};
+use super::{Statement, stream_starts};
+use crate::catalog::{Catalog, Directory, Lineage, ObjectKind, Pin, Reader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{days_before, format_time};
 use crate::types::{Identifier, Name};
@@ -97,15 +97,18 @@ impl Statement<'_> {
             At::Branch(name) => self.reference(table, ObjectKind::Branch, &Identifier::from_text(name)).map(present),
             At::Stream(name) => {
                 let stream = self.resolve(&Name::parse(name)?, ObjectKind::Stream)?;
-                match &stream.object.definition {
-                    Definition::Stream(definition) if definition.table == table.object.id => {
-                        let pin = Arc::new(self.engine().catalog.pin(definition.offset.version)?);
-                        let (of, version) =
-                            self.directory(|directory| stream_start(self.engine(), directory, &stream))?;
-                        Ok(Point { of, version, is_present: false, pin })
+                let definition = stream.stream_definition()?;
+                if definition.tables.contains(&table.object.id) {
+                    // The stream keeps this table's history for longer than its retention does.
+                    let pin = Arc::new(self.engine().catalog.pin(definition.offset)?);
+                    let (_, starts) = self.directory(|directory| stream_starts(self.engine(), directory, &stream))?;
+                    if let Some(start) =
+                        starts.into_iter().find(|it| it.table.object.id == table.object.id && it.has_same_rows)
+                    {
+                        return Ok(Point { of: start.table, version: start.version, is_present: false, pin });
                     }
-                    _ => self.locate_version(table, self.version_of(table, at)?),
                 }
+                self.locate_version(table, self.version_of(table, at)?)
             }
             _ => self.locate_version(table, self.version_of(table, at)?),
         }
@@ -119,10 +122,9 @@ impl Statement<'_> {
             At::Timestamp(micros) => version_at_time(directory, object, *micros),
             At::Statement(id) => self.versions_around(directory.reader, id).map(|(_, after)| after),
             At::BeforeStatement(id) => self.versions_around(directory.reader, id).map(|(before, _)| before),
-            At::Stream(name) => match directory.resolve(&Name::parse(name)?, ObjectKind::Stream)?.object.definition {
-                Definition::Stream(stream) => Ok(stream.offset.version),
-                _ => Err(Error::internal("a stream has another definition")),
-            },
+            At::Stream(name) => {
+                Ok(directory.resolve(&Name::parse(name)?, ObjectKind::Stream)?.stream_definition()?.offset)
+            }
             At::Tag(_) | At::Branch(_) => Err(Error::invalid(format!(
                 "tags and branches belong to tables; give a time, statement or version for {object}"
             ))),

@@ -1,6 +1,6 @@
 //! Transactions: what they hold until they end, and their commit.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Database, Statement, write};
@@ -23,6 +23,8 @@ pub struct Transaction {
     pub(super) monitor: Option<Monitor>,
     pub(super) locks: HashSet<ObjectId>,
     pub(super) work: Vec<Work>,
+    /// By table and channel. Rows committed without their position would be doubled, so each of these fails the commit.
+    pub(super) refused_offsets: HashMap<(ObjectId, String), Error>,
     statements: Vec<StatementId>,
 }
 
@@ -67,6 +69,7 @@ impl Transaction {
             monitor,
             locks: HashSet::new(),
             work: Vec::new(),
+            refused_offsets: HashMap::new(),
             statements: Vec::new(),
         })
     }
@@ -119,6 +122,9 @@ impl Transaction {
         let work = std::mem::take(&mut self.work);
         if work.iter().all(|work| matches!(work, Work::Consumed(_) | Work::Hold(_))) {
             return Ok(None);
+        }
+        if let Some(refusal) = self.refused_offsets.values().next() {
+            return Err(refusal.clone().within("nothing was committed"));
         }
         let (held, work): (Vec<Work>, Vec<Work>) = work.into_iter().partition(|work| matches!(work, Work::Hold(_)));
         // Files first, catalog last: a crash in between leaves files that nothing names, which a vacuum
@@ -183,6 +189,11 @@ fn verify(directory: Directory<'_>, table: &Lineage, entry: &Entry, seen: Versio
         && directory.reader.has_replaced_rows(table.object.id, seen, directory.version.previous())?
     {
         return conflict("was changed by another");
+    }
+    if matches!(entry, Entry::Offset { .. })
+        && directory.reader.has_moved_offsets(table.object.id, seen, directory.version.previous())?
+    {
+        return conflict("had an offset moved by another");
     }
     Ok(())
 }

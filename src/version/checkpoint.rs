@@ -44,6 +44,7 @@ impl State {
             deleted: Default::default(),
             recent,
             last_change: self.last_change.clone(),
+            offsets: self.offsets.clone(),
             grid: self.grid.clone(),
             entries_since_checkpoint: 0,
             ..*self

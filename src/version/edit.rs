@@ -20,6 +20,8 @@ pub(crate) enum Entry {
     Checkpoint(Arc<State>),
     /// The start of a clone, branch or tag.
     Fork { log: ObjectId, version: Version, summary: Summary },
+    /// How far a producer has got. `None` forgets the channel.
+    Offset { channel: String, position: Option<String> },
 }
 
 /// A statement, as a table's history lists it.

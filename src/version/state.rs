@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::ManifestSummary;
-use super::{Edit, Entry, Grid, Manifest, Manifests, Stamp, Summary};
+use super::{Edit, Entry, Grid, Manifest, Manifests, Stamp, Summary, Version};
 use crate::error::Result;
 use crate::partition::{ColumnStats, Partition, Placement, Positions, Selection};
 use crate::types::{Column, PartitionId};
@@ -37,6 +37,10 @@ pub(crate) struct State {
     pub bytes: u64,
     /// The last statement that changed the rows, or else the one that began the log.
     pub last_change: Change,
+    /// The last version in which a statement added rows.
+    pub last_gain: Version,
+    /// The position of each channel.
+    pub offsets: Arc<BTreeMap<String, String>>,
     pub grid: Option<Arc<Grid>>,
     /// The rows that statements have written since the grid was fitted.
     pub rows_since_grid: u64,
@@ -55,6 +59,8 @@ impl State {
             partitions: 0,
             bytes: 0,
             last_change: created_by,
+            last_gain: Version::default(),
+            offsets: Arc::default(),
             grid: None,
             rows_since_grid: 0,
             entries_since_checkpoint: 0,
@@ -67,9 +73,18 @@ impl State {
             Entry::Change(edit, _) | Entry::Rewrite(edit) => self.apply(edit),
             Entry::Checkpoint(state) => *self = Self::clone(state),
             Entry::Fork { .. } => self.entries_since_checkpoint += 1,
+            Entry::Offset { channel, position } => {
+                let offsets = Arc::make_mut(&mut self.offsets);
+                match position {
+                    Some(position) => offsets.insert(channel.clone(), position.clone()),
+                    None => offsets.remove(channel),
+                };
+                self.entries_since_checkpoint += 1;
+            }
         }
         if let Entry::Change(edit, _) = entry {
             self.rows_since_grid += edit.gained_row_count();
+            self.last_gain = if edit.added.is_empty() { self.last_gain } else { stamp.version };
         }
         if let Entry::Change(_, summary) | Entry::Fork { summary, .. } = entry {
             self.last_change = Change { stamp, summary: summary.clone() };

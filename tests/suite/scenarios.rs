@@ -35,6 +35,7 @@ scenarios! {
     clustering,
     columns_and_constraints,
     objects,
+    offsets,
     pruning,
     pruning_techniques,
     query_history,

@@ -1,6 +1,8 @@
 //! Streams, whose offsets move with their consumers' commits.
 
-use firndb::{At, Database, ErrorKind, ObjectKind, Predicate, Result, Stream, StreamSpec};
+use std::time::Duration;
+
+use firndb::{At, Database, ErrorKind, ObjectKind, Predicate, Publish, Result, Stream, StreamSpec, Table};
 
 use crate::support::*;
 
@@ -112,5 +114,93 @@ fn unconsumed_changes_outlive_retention_by_two_weeks() -> Result<()> {
     db.pass_days(1);
     fails(stream.peek(), ErrorKind::HistoryUnavailable, &["stale"]);
     assert_eq!(db.vacuum()?.files_deleted, 1);
+    Ok(())
+}
+
+#[test]
+fn the_extension_follows_the_table_or_its_containers() -> Result<()> {
+    let db = TestDb::new();
+    db.set_extension_days(ObjectKind::Schema, "public", Some(30))?;
+    let t = db.create_table("t", &spec().retention_days(0).failsafe_days(0))?;
+    let stream = t.create_stream("s", &StreamSpec::default())?;
+    t.append(rows(&[(1, 0)]))?;
+    db.pass_days(29);
+    db.vacuum()?;
+    assert_eq!(held(&stream).len(), 1);
+    db.set_extension_days(ObjectKind::Table, "t", Some(2))?;
+    fails(stream.peek(), ErrorKind::HistoryUnavailable, &["table T", "2 day(s)", "MAX_DATA_EXTENSION_TIME_IN_DAYS"]);
+    Ok(())
+}
+
+#[test]
+fn deletes_alone_never_make_an_append_only_stream_stale() -> Result<()> {
+    let db = TestDb::new();
+    let t = db.table_of("t", &[(1, 0)]);
+    let stream = t.create_stream("s", &StreamSpec::default().append_only())?;
+    t.delete(&Predicate::all())?;
+    db.pass_days(60);
+    db.vacuum()?;
+    assert!(!stream.has_data()?);
+    fails(t.at(At::Stream("s".into())), ErrorKind::HistoryUnavailable, &["table T"]);
+    t.append(rows(&[(2, 0)]))?;
+    assert_eq!(drain(&db, &stream)?, ["2 0 INSERT false"]);
+    Ok(())
+}
+
+#[test]
+fn waiting_ends_with_a_change_to_the_streams_table_or_with_the_time() -> Result<()> {
+    let db = TestDb::new();
+    let (t, other) = (db.table_of("t", &[]), db.table_of("other", &[]));
+    let stream = t.create_stream("s", &StreamSpec::default())?;
+    other.append(rows(&[(1, 0)]))?;
+    assert!(!stream.wait(Duration::from_secs(2))?);
+    let elsewhere = db.reopen().stream("s")?;
+    let waiter = db.clock.spawn_waiter(move || elsewhere.wait(Duration::MAX));
+    t.append(rows(&[(1, 0)]))?;
+    assert!(waiter.join().unwrap()?);
+    Ok(())
+}
+
+/// Sends the row with this id, as the batch after the one before it.
+fn produce(db: &Database, table: &Table, id: i64) -> Result<()> {
+    let mut transaction = db.begin()?;
+    transaction.append(table, rows(&[(id, 0)]))?;
+    // Even a producer that ignores the refusal must not double its rows.
+    _ = transaction.set_offset(table, "orders", (id > 0).then(|| (id - 1).to_string()).as_deref(), &id.to_string());
+    transaction.commit().map(drop)
+}
+
+#[test]
+fn a_batch_sent_twice_is_refused_the_second_time() -> Result<()> {
+    let db = TestDb::tiny();
+    let t = db.create_table("t", &spec().retention_days(0).failsafe_days(0))?;
+    for id in 0..10 {
+        produce(&db, &t, id)?;
+        fails(produce(&db, &t, id), ErrorKind::Conflict, &["nothing was committed", "'orders'", &format!("is '{id}'")]);
+    }
+    db.pass_days(1);
+    db.vacuum()?;
+    assert_eq!((db.read("t"), db.reopen().table("t")?.snapshot()?.offset("orders")), (run_of(0..10, 0), Some("9")));
+    Ok(())
+}
+
+#[test]
+fn an_offset_goes_with_its_rows_into_clones_branches_and_restores() -> Result<()> {
+    let db = TestDb::new();
+    let t = db.table_of("t", &[]);
+    let offset = |table: &Table| table.snapshot().unwrap().offset("orders").map(str::to_owned);
+    produce(&db, &t, 0)?;
+    let first = t.version()?;
+    produce(&db, &t, 1)?;
+    assert_eq!(offset(&t.clone_as("past", first)?).as_deref(), Some("0"));
+    t.restore(first)?;
+    assert_eq!(offset(&t).as_deref(), Some("0"));
+    for name in ["one", "two"] {
+        t.create_branch(name, At::Now, None)?;
+        produce(&db, &t.branch(name)?, 1)?;
+    }
+    t.publish("one", &Publish::default())?;
+    fails(t.publish("two", &Publish::default().rebase()), ErrorKind::Conflict, &["'orders'"]);
+    assert_eq!((read(&t), offset(&t).as_deref()), (run_of(0..2, 0), Some("1")));
     Ok(())
 }

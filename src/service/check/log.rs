@@ -57,6 +57,7 @@ impl<'a> Contents<'a> {
                             .extend(edit.added.iter().map(|added| (added.partition.id, added.partition.clone())));
                         replay.apply(edit).map_err(broken)?;
                     }
+                    (Entry::Offset { .. }, Some(_)) => {}
                     _ => return Err(broken("a log begins with a checkpoint or a fork, and with no other".into())),
                 }
                 Ok(())

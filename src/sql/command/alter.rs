@@ -1,6 +1,7 @@
 //! The grammar of ALTER and COMMENT.
 
 use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Value};
+use datafusion::sql::sqlparser::dialect::{Dialect, Precedence, SnowflakeDialect};
 
 use super::{Change, Command, Cursor, DefaultClause, Define, Point, Property, TableElements};
 use crate::catalog::ObjectKind;
@@ -69,6 +70,9 @@ impl Cursor<'_> {
                     Alteration::Properties(properties)
                 }
             }
+            ObjectKind::Table if !if_exists && self.eat("SET OFFSET") => {
+                return self.offset_of(name).map(Command::Change);
+            }
             _ if self.at("SET") || self.at("UNSET") => Alteration::Properties(self.set_or_unset()?),
             ObjectKind::Table if !if_exists && (self.at("RESTORE") || self.at("PUBLISH")) => {
                 return self.restore_or_publish(name).map(Command::Change);
@@ -78,6 +82,14 @@ impl Cursor<'_> {
             _ => return self.expected("RENAME TO, SET or UNSET"),
         };
         Ok(Command::Define(Define::Alter(Box::new(Alter { kind, name, if_exists, alteration }))))
+    }
+
+    fn offset_of(&mut self, name: ObjectName) -> Result<Change> {
+        // A whole expression would swallow the equals sign.
+        let channel = Box::new(self.parser.parse_subexpr(SnowflakeDialect.prec_value(Precedence::Eq))?);
+        self.expect("=")?;
+        let position = Box::new(self.expr()?);
+        Ok(Change::SetOffset { name, channel, position, expected: self.after("IF", Self::expr)?.map(Box::new) })
     }
 
     fn restore_or_publish(&mut self, name: ObjectName) -> Result<Change> {

@@ -14,6 +14,7 @@ pub(crate) enum Change {
     Delete { target: Target, using: Vec<TableWithJoins>, condition: Option<Box<Expr>> },
     Merge { target: Target, source: Box<TableFactor>, on: Box<Expr>, clauses: Vec<MergeClause> },
     Truncate { name: ObjectName, if_exists: bool },
+    SetOffset { name: ObjectName, channel: Box<Expr>, position: Box<Expr>, expected: Option<Box<Expr>> },
     Restore { name: ObjectName, point: Point },
     Publish { name: ObjectName, branch: Identifier, audited_version: Option<Box<Expr>>, rebase: bool },
 }

@@ -86,7 +86,9 @@ pub(super) fn columns_of(context: &Context<'_>, planner: &Planner<'_>, owner: &L
                 TableSpec::from_arrow(context.view_plan(planner, owner, view, At::Now)?.schema().as_arrow())?.columns;
             specs.into_iter().map(|spec| Column::new(ColumnId(0), spec.name, spec.column_type)).collect()
         }
-        Definition::Stream(_) => crate::table::Rows::Changes(context.statement.read_stream(owner)?).columns(),
+        Definition::Stream(_) => {
+            crate::table::Rows::Changes(context.statement.read_stream(owner)?.into_changes()?).columns()
+        }
         _ => owner.table_definition()?.columns.clone(),
     };
     let owner = Arc::new(owner.clone());

@@ -7,6 +7,7 @@ mod objects;
 mod report;
 mod search;
 mod show;
+mod streams;
 
 pub(super) use clustering_history::clustering_history_function;
 pub(super) use information_schema::information_schema;

@@ -3,14 +3,16 @@
 use super::Report;
 use super::facts::{with_next_values, with_states};
 use super::report::Columns;
-use crate::catalog::{Definition, Lineage, ObjectKind, StreamDefinition};
-use crate::error::{ErrorKind, Result};
+use crate::catalog::{Lineage, ObjectKind};
+use crate::error::Result;
 use crate::sql::context::Context;
-use crate::store::MICROS_PER_DAY;
-use crate::table::{STREAM_EXTENSION_DAYS, stream_start};
 
 /// The columns that every listing begins with.
-fn identified<'a, T>(items: &'a [T], kind: ObjectKind, of: impl Fn(&'a T) -> &'a Lineage + Copy) -> Columns<'a, T> {
+pub(super) fn identified<'a, T>(
+    items: &'a [T],
+    kind: ObjectKind,
+    of: impl Fn(&'a T) -> &'a Lineage + Copy,
+) -> Columns<'a, T> {
     let named = Report::of(items)
         .time("created_on", |item| of(item).object.created.micros)
         .text("name", |item| &of(item).object.name);
@@ -52,7 +54,7 @@ pub(super) fn list(context: &Context<'_>, kind: ObjectKind, objects: Vec<Lineage
             .number("interval", |(_, definition, _)| definition.step)
             .maybe_text("comment", |(sequence, ..)| sequence.object.comment.as_ref())
             .finish(),
-        ObjectKind::Stream => streams(context, objects)?,
+        ObjectKind::Stream => super::streams::list(context, objects)?,
         _ => {
             let scope = context.scope();
             let is_current = |container: &Lineage| {
@@ -73,43 +75,4 @@ pub(super) fn list(context: &Context<'_>, kind: ObjectKind, objects: Vec<Lineage
             with_retention(columns, |container| container).finish()
         }
     })
-}
-
-struct StreamFacts {
-    stream: Lineage,
-    definition: StreamDefinition,
-    table: Option<Lineage>,
-    why_stale: Option<String>,
-}
-
-fn streams(context: &Context<'_>, objects: Vec<Lineage>) -> Result<Report> {
-    let mut streams = Vec::new();
-    for stream in objects {
-        let Definition::Stream(definition) = stream.object.definition.clone() else { continue };
-        let why_stale =
-            match context.directory(|directory| stream_start(context.statement.engine(), directory, &stream)) {
-                Err(error) if error.kind() == ErrorKind::HistoryUnavailable => Some(error.to_string()),
-                start => start.map(|_| None)?,
-            };
-        streams.push(StreamFacts {
-            table: context.directory(|directory| directory.lineage(definition.table))?,
-            stream,
-            definition,
-            why_stale,
-        });
-    }
-    let table_name = |facts: &StreamFacts| facts.table.as_ref().map(Lineage::full_name);
-    let kept_days =
-        |facts: &StreamFacts| facts.table.as_ref().map_or(0, Lineage::retention_days).max(STREAM_EXTENSION_DAYS);
-    Ok(identified(&streams, ObjectKind::Stream, |facts| &facts.stream)
-        .maybe_text("comment", |facts| facts.stream.object.comment.as_ref())
-        .maybe_text("table_name", table_name)
-        .text("source_type", |_| "Table")
-        .maybe_text("base_tables", table_name)
-        .text("type", |_| "DELTA")
-        .boolean("stale", |facts| facts.why_stale.is_some())
-        .text("mode", |facts| if facts.definition.append_only { "APPEND_ONLY" } else { "DEFAULT" })
-        .time("stale_after", |facts| facts.definition.offset.micros + i64::from(kept_days(facts)) * MICROS_PER_DAY)
-        .text("invalid_reason", |facts| facts.why_stale.as_deref().unwrap_or("N/A"))
-        .finish())
 }

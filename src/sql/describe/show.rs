@@ -132,7 +132,12 @@ fn session_parameters(context: &Context<'_>) -> Vec<Parameter> {
 
 fn object_parameters(object: &Lineage) -> Vec<Parameter> {
     let unset = Lineage {
-        object: crate::catalog::Object { retention_days: None, failsafe_days: None, ..object.object.clone() },
+        object: crate::catalog::Object {
+            retention_days: None,
+            failsafe_days: None,
+            extension_days: None,
+            ..object.object.clone()
+        },
         containers: Vec::new(),
     };
     let parameter =
@@ -161,6 +166,12 @@ fn object_parameters(object: &Lineage) -> Vec<Parameter> {
             Lineage::failsafe_days,
             |object| object.failsafe_days,
             "Days after that for which they can be recovered",
+        ),
+        parameter(
+            "MAX_DATA_EXTENSION_TIME_IN_DAYS",
+            Lineage::extension_days,
+            |object| object.extension_days,
+            "Days for which changes are kept for a stream that has not consumed them",
         ),
     ]
 }

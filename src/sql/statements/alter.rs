@@ -24,6 +24,7 @@ fn set_common(object: &mut Object, properties: &mut Properties) -> Result<()> {
         comment: &mut object.comment,
         retention_days: &mut object.retention_days,
         failsafe_days: &mut object.failsafe_days,
+        extension_days: &mut object.extension_days,
     }
     .take_from(properties, kind)
 }

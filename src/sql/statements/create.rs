@@ -20,6 +20,7 @@ pub(super) struct Common<'a> {
     pub comment: &'a mut Option<String>,
     pub retention_days: &'a mut Option<u32>,
     pub failsafe_days: &'a mut Option<u32>,
+    pub extension_days: &'a mut Option<u32>,
 }
 
 impl Common<'_> {
@@ -28,8 +29,11 @@ impl Common<'_> {
         if kind.can_be_undropped() {
             properties.apply("DATA_RETENTION_TIME_IN_DAYS", Constant::whole, self.retention_days)?;
             properties.apply("FAILSAFE_DAYS", Constant::whole, self.failsafe_days)?;
+            properties.apply("MAX_DATA_EXTENSION_TIME_IN_DAYS", Constant::whole, self.extension_days)?;
         }
-        if kind == ObjectKind::Table && properties.take("CHANGE_TRACKING", Constant::boolean)? == Some(false) {
+        if matches!(kind, ObjectKind::Table | ObjectKind::View)
+            && properties.take("CHANGE_TRACKING", Constant::boolean)? == Some(false)
+        {
             return Err(Error::unsupported("CHANGE_TRACKING is always on, at no cost; leave the property out"));
         }
         Ok(())
@@ -45,6 +49,7 @@ impl Running<'_, '_> {
             comment: &mut new.comment,
             retention_days: &mut new.retention_days,
             failsafe_days: &mut new.failsafe_days,
+            extension_days: &mut new.extension_days,
         }
         .take_from(&mut properties, kind)?;
         let is_new_table = matches!(create.body, Body::Table { .. } | Body::Like(_));
@@ -163,6 +168,6 @@ impl Running<'_, '_> {
             append_only: properties.take("APPEND_ONLY", Constant::boolean)?.unwrap_or(false),
             shows_initial_rows: properties.take("SHOW_INITIAL_ROWS", Constant::boolean)?.unwrap_or(false),
         };
-        self.statement.create_stream(new, &table, &spec)
+        self.statement.create_stream(new, &table, std::slice::from_ref(&table), &spec)
     }
 }

@@ -43,6 +43,20 @@ pub(super) fn change(statement: &mut Statement<'_>, settings: &Settings, change:
             }
             table => running.delete_all(&table?, "TRUNCATE").and_then(|_| Output::done()),
         },
+        Change::SetOffset { name, channel, position, expected } => {
+            let table = running.lock_writable(name)?;
+            let value = |label, expr| running.plan(|planner| Constant::evaluate(planner, label, expr));
+            let (channel, position) =
+                (value("the channel", channel)?.text()?, value("the offset", position)?.text_or_null()?);
+            let expected = expected.as_deref().map(|expected| value("IF", expected)?.text_or_null()).transpose()?;
+            running.statement.set_offset(
+                &table,
+                &channel,
+                position.as_deref(),
+                expected.as_ref().map(Option::as_deref),
+            )?;
+            Output::done()
+        }
         Change::Restore { name, point } => {
             let table = running.lock_writable(name)?;
             let outcome = running.statement.restore(&table, &running.at(Some(point))?)?;

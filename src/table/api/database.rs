@@ -150,6 +150,12 @@ impl Database {
         self.alter(kind, name, |object| object.failsafe_days = days)
     }
 
+    /// Sets how long a table keeps changes that a stream has not consumed, if that is longer than its retention.
+    /// With `None` it follows its container.
+    pub fn set_extension_days(&self, kind: ObjectKind, name: &str, days: Option<u32>) -> Result<()> {
+        self.alter(kind, name, |object| object.extension_days = days)
+    }
+
     /// Every object of a kind, in all databases, with the dropped ones that can still be brought back.
     pub fn objects(&self, kind: ObjectKind) -> Result<Vec<ObjectInfo>> {
         let all = self.autocommit(|statement| statement.directory(|directory| directory.list(None, kind, true)))?;

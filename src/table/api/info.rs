@@ -139,7 +139,7 @@ impl Statement<'_> {
             }
             changes.extend(entries.drain(..).filter_map(|read| match read.entry {
                 Entry::Change(_, summary) | Entry::Fork { summary, .. } => Some(Change { stamp: read.stamp, summary }),
-                Entry::Rewrite(_) | Entry::Checkpoint(_) => None,
+                Entry::Rewrite(_) | Entry::Checkpoint(_) | Entry::Offset { .. } => None,
             }));
             if changes.first().is_none_or(|first| first.stamp.version > oldest) {
                 changes.insert(0, catalog.state(directory.reader, log, oldest)?.last_change.clone());

@@ -1,11 +1,16 @@
 //! The handle of a stream.
 
+use std::time::Duration;
+
 use super::{Database, Table};
-use crate::catalog::Lineage;
+use crate::catalog::{Lineage, Reader};
 use crate::error::Result;
-use crate::table::{At, Changes, NewObject, Transaction};
+use crate::table::{At, Changes, NewObject, Pending, Transaction};
 use crate::types::Name;
 use crate::version::ObjectId;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 
 /// What a new stream reports, and from when. By default: net changes from now on.
 #[derive(Clone, Debug)]
@@ -54,6 +59,33 @@ impl Stream {
 
     /// What the stream holds now, without consuming it.
     pub fn peek(&self) -> Result<Changes> {
+        self.pending()?.into_changes()
+    }
+
+    /// Whether it may hold changes, judged from metadata alone. It is never wrongly false.
+    pub fn has_data(&self) -> Result<bool> {
+        Ok(self.pending()?.has_data())
+    }
+
+    /// Sleeps until [`has_data`](Self::has_data) is true or the time is up, and returns which. A commit from any
+    /// process is noticed within about 25 ms.
+    pub fn wait(&self, timeout: Duration) -> Result<bool> {
+        let catalog = &self.database.engine().catalog;
+        let (started, mut looked_at) = (catalog.clock.now_micros(), None);
+        loop {
+            let head = Some(catalog.read(Reader::head)?.version);
+            if std::mem::replace(&mut looked_at, head) != head && self.has_data()? {
+                return Ok(true);
+            }
+            let waited = Duration::from_micros((catalog.clock.now_micros() - started).max(0) as u64);
+            if waited >= timeout {
+                return Ok(false);
+            }
+            catalog.clock.sleep((waited / 8).clamp(FIRST_PAUSE, LONGEST_PAUSE).min(timeout - waited));
+        }
+    }
+
+    fn pending(&self) -> Result<Pending> {
         self.database.autocommit(|statement| statement.read_stream(&statement.live(self.id, &self.label)?))
     }
 }
@@ -62,8 +94,10 @@ impl Table {
     /// Creates a stream on this table.
     pub fn create_stream(&self, name: &str, spec: &StreamSpec) -> Result<Stream> {
         let new = NewObject::named(Name::parse(name)?);
-        let stream =
-            self.database.autocommit(|statement| statement.create_stream(&new, &self.current(statement)?, spec))?;
+        let stream = self.database.autocommit(|statement| {
+            let table = self.current(statement)?;
+            statement.create_stream(&new, &table, std::slice::from_ref(&table), spec)
+        })?;
         Ok(Stream::new(&self.database, &stream))
     }
 }
@@ -75,7 +109,7 @@ impl Transaction {
         self.check_same_database(&stream.database, &stream.label)?;
         self.run(|statement| {
             let locked = statement.locked(|statement| statement.live(stream.id, &stream.label))?;
-            statement.consume_stream(&locked)
+            statement.consume_stream(&locked)?.into_changes()
         })
     }
 }

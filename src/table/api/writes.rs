@@ -130,6 +130,15 @@ impl Transaction {
         })
     }
 
+    /// Records how far the producer on `channel` has got, in the same commit as its rows. It fails with
+    /// [`Conflict`](crate::ErrorKind::Conflict), and so does the commit, unless the channel is at `previous`: a batch
+    /// that is sent twice is refused the second time. [`Snapshot::offset`] says where to resume.
+    pub fn set_offset(&mut self, table: &Table, channel: &str, previous: Option<&str>, position: &str) -> Result<()> {
+        self.on_table(table, true, |statement, current| {
+            statement.set_offset(&current, channel, Some(position), Some(previous))
+        })
+    }
+
     fn on_table<T>(
         &mut self,
         table: &Table,

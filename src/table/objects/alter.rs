@@ -10,14 +10,15 @@ use crate::version::Version;
 const MAX_DAYS: u32 = 90;
 
 pub(super) fn check_settings(lineage: &Lineage) -> Result<()> {
-    let limits = if lineage.is_permanent() { [MAX_DAYS, MAX_DAYS] } else { [1, 0] };
+    let limits = if lineage.is_permanent() { [MAX_DAYS; 3] } else { [1, 0, MAX_DAYS] };
     let settings = [
         ("DATA_RETENTION_TIME_IN_DAYS", lineage.object.retention_days),
         ("FAILSAFE_DAYS", lineage.object.failsafe_days),
+        ("MAX_DATA_EXTENSION_TIME_IN_DAYS", lineage.object.extension_days),
     ];
     for ((setting, days), limit) in settings.into_iter().zip(limits) {
         if let Some(days) = days.filter(|days| *days > limit) {
-            let reason = if lineage.is_permanent() { "" } else { ", since it is transient or temporary" };
+            let reason = if limit == MAX_DAYS { "" } else { ", since it is transient or temporary" };
             return Err(Error::invalid(format!(
                 "{setting} = {days} is invalid for {lineage}: it can be at most {limit}{reason}"
             )));

@@ -36,6 +36,10 @@ impl Statement<'_> {
             Ok(definition)
         })?;
         self.copy_next_values(original.object.id, clone.object.id);
+        if let Definition::Stream(stream) = &original.object.definition {
+            // The original may be consumed, and its offset vacuumed, before the clone commits.
+            self.hold(self.engine().catalog.pin(stream.offset)?.into());
+        }
         match point {
             Some(point) => self.fork(clone.object.id, point, "CLONE"),
             None if kind.can_be_undropped() => self.clone_contents(source, &clone, at, skips_expired)?,
@@ -119,8 +123,8 @@ impl Statement<'_> {
             for (original, mut copy) in copies {
                 match &mut copy.definition {
                     Definition::Stream(stream) => {
-                        redirect(&mut stream.table);
-                        (stream.offset, stream.shows_initial_rows) = (commit.stamp, false);
+                        stream.tables.iter_mut().chain([&mut stream.source]).for_each(redirect);
+                        (stream.offset, stream.shows_initial_rows) = (commit.stamp.version, false);
                     }
                     Definition::Table(table) => {
                         table.keys.iter_mut().filter_map(|key| key.references.as_mut()).for_each(redirect);
@@ -197,5 +201,6 @@ fn inherit_settings(clone: &mut Lineage, original: &Object) {
     object.retention_days =
         object.retention_days.or(original.retention_days.map(|days| if is_permanent { days } else { days.min(1) }));
     object.failsafe_days = object.failsafe_days.or(original.failsafe_days.filter(|_| is_permanent));
+    object.extension_days = object.extension_days.or(original.extension_days);
     object.comment = object.comment.take().or_else(|| original.comment.clone());
 }

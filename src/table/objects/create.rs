@@ -23,6 +23,7 @@ pub(crate) struct NewObject {
     pub is_temporary: bool,
     pub retention_days: Option<u32>,
     pub failsafe_days: Option<u32>,
+    pub extension_days: Option<u32>,
     pub comment: Option<String>,
 }
 
@@ -35,6 +36,7 @@ impl NewObject {
             is_temporary: false,
             retention_days: None,
             failsafe_days: None,
+            extension_days: None,
             comment: None,
         }
     }
@@ -48,6 +50,7 @@ impl NewObject {
             is_temporary,
             retention_days,
             failsafe_days,
+            extension_days: None,
             comment: spec.comment.clone(),
         }
     }
@@ -107,6 +110,7 @@ impl Statement<'_> {
             lifetime: if in_transient { Lifetime::Transient } else { lifetime },
             retention_days: new.retention_days,
             failsafe_days: new.failsafe_days,
+            extension_days: new.extension_days,
             comment: new.comment.clone(),
             ..Object::new(self.new_object_id()?, parent, name.text, Definition::Schema)
         };

@@ -6,14 +6,14 @@ use arrow::datatypes::SchemaRef;
 use roaring::RoaringBitmap;
 
 use super::task::ChangeLabel;
-use super::{Identified, Net, Rows, Scan, Source, Step, Task};
+use super::{Identified, Net, Rows, Scan, Snapshot, Source, Step, Task};
 use crate::catalog::{Lineage, Pin};
 use crate::error::{Error, Result};
 use crate::partition::Selection;
 use crate::table::history::Point;
 use crate::table::{At, Statement};
 use crate::types::{Column, ColumnId, ColumnType, PartitionId, arrow_schema};
-use crate::version::{Edit, Entry, Live, Stamp, Version};
+use crate::version::{Edit, Entry, Live, ObjectId, Stamp, Version};
 
 /// Which changes to report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,11 @@ pub struct Changes {
     pub(super) table_partitions: u64,
     kind: ChangeKind,
     edits: Arc<[(Stamp, Edit)]>,
+    ends: Ends,
 }
+
+/// The log and version that the changes start from, unless that is no rows at all, and those that they lead to.
+type Ends = [Option<(ObjectId, Version)>; 2];
 
 impl Statement<'_> {
     pub fn changes(&self, table: &Lineage, from: &At, to: &At, kind: ChangeKind) -> Result<Changes> {
@@ -45,8 +49,9 @@ impl Statement<'_> {
             let (start, end) = (self.locate(table, from)?, self.locate(table, to)?);
             let partitions = |point: &Point| self.partitions_at(&point.of, point.version);
             let edit = Edit::between(&partitions(&start)?, &partitions(&end)?);
+            let ends = [&start, &end].map(|point| Some((point.of.object.id, point.version)));
             let pin = if start.version < end.version { start.pin } else { end.pin };
-            return self.changes_of(table.clone(), vec![(self.head.stamp, edit)], kind, pin);
+            return self.changes_of(table.clone(), vec![(self.head.stamp, edit)], ends, kind, pin);
         }
         let (start, end) = (self.locate_in_log(table, from)?, self.locate_in_log(table, to)?);
         if end.version < start.version {
@@ -87,12 +92,28 @@ impl Statement<'_> {
         let edits = entries
             .into_iter()
             .filter_map(|read| if let Entry::Change(edit, _) = read.entry { Some((read.stamp, edit)) } else { None });
-        self.changes_of(table, edits.collect(), kind, pin)
+        let ends = [after, until].map(|version| Some((table.object.id, version)));
+        self.changes_of(table, edits.collect(), ends, kind, pin)
     }
 
     pub(crate) fn rows_as_inserts(&self, table: Lineage, version: Version, pin: Arc<Pin>) -> Result<Changes> {
         let partitions = self.partitions_at(&table, version)?;
-        self.changes_of(table, vec![(self.head.stamp, Edit::between(&[], &partitions))], ChangeKind::Net, pin)
+        let ends = [None, Some((table.object.id, version))];
+        self.changes_of(table, vec![(self.head.stamp, Edit::between(&[], &partitions))], ends, ChangeKind::Net, pin)
+    }
+
+    /// The table's rows before the changes, and after them.
+    pub(crate) fn around(&self, changes: &Changes) -> Result<[Snapshot; 2]> {
+        let [before, after] = changes.ends.map(|end| {
+            let state = end.map(|(log, version)| self.committed_state(log, version)).transpose()?;
+            let version = end.map_or(Version::default(), |(_, version)| version);
+            Ok::<_, Error>(Snapshot::of(
+                changes.source.clone(),
+                state.unwrap_or_else(|| self.empty_state().into()),
+                version,
+            ))
+        });
+        Ok([before?, after?])
     }
 
     fn partitions_at(&self, table: &Lineage, version: Version) -> Result<Vec<Live>> {
@@ -104,11 +125,12 @@ impl Statement<'_> {
         &self,
         table: Lineage,
         edits: Vec<(Stamp, Edit)>,
+        ends: Ends,
         kind: ChangeKind,
         pin: Arc<Pin>,
     ) -> Result<Changes> {
         let table_partitions = self.committed_state(table.object.id, self.version())?.partitions;
-        Ok(Changes { source: self.source(table, pin)?, table_partitions, kind, edits: edits.into() })
+        Ok(Changes { source: self.source(table, pin)?, table_partitions, kind, edits: edits.into(), ends })
     }
 }
 

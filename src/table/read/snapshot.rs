@@ -63,6 +63,10 @@ impl Statement<'_> {
 }
 
 impl Snapshot {
+    pub(super) fn of(source: Source, state: Arc<State>, taken_at: Version) -> Self {
+        Self { source, last_change: state.last_change.stamp.version, state, taken_at }
+    }
+
     /// The last commit that changed the table's rows or definition, up to this snapshot.
     pub fn version(&self) -> Version {
         self.last_change
@@ -91,6 +95,11 @@ impl Snapshot {
     /// The size of those partitions.
     pub fn stored_bytes(&self) -> u64 {
         self.state.bytes
+    }
+
+    /// How far a producer had got when these rows were committed. See [`Transaction::set_offset`](crate::Transaction::set_offset).
+    pub fn offset(&self, channel: &str) -> Option<&str> {
+        self.state.offsets.get(channel).map(String::as_str)
     }
 
     /// Begins a read of all rows and columns, which can then be narrowed.

@@ -2,6 +2,7 @@
 
 mod by_predicate;
 mod merge;
+mod offsets;
 mod publish;
 mod restore;
 mod rewrite;

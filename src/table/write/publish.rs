@@ -52,10 +52,9 @@ impl Statement<'_> {
                 ),
             ));
         }
-        let base = self
-            .committed_state(reference.base, self.version())?
-            .all(&self.engine().manifests)
-            .map_err(|error| theirs.source.blame(error))?;
+        let base = self.committed_state(reference.base, self.version())?;
+        self.carry_offsets(&ours, &base, &theirs.state)?;
+        let base = base.all(&self.engine().manifests).map_err(|error| theirs.source.blame(error))?;
         let step = Step::of(&Edit::between(&base, &theirs.partitions()?), &theirs.source)?;
         let net = Net::by_id(&[step]).without_idle_updates(&theirs.source, &[])?;
         let edit = rebase(&net, &ours, &theirs)?.map_err(|collisions| {

@@ -32,6 +32,7 @@ impl Statement<'_> {
             _ => format!("RESTORE VERSION {}", past.version()),
         };
         let summary = Summary { inserted: gained.len(), deleted: lost.len(), ..Summary::new(self.id, operation) };
+        self.carry_offsets(&present, &present.state, &past.state)?;
         self.hold(past.source.pin.clone());
         Ok(self.record(&present, edit, summary))
     }

@@ -114,3 +114,32 @@ SELECT COUNT(*) FROM s;
 --> 2
 DELETE FROM s;
 --! is a stream, not a table
+
+--@ fresh
+-- A transaction can still read what another has consumed and a vacuum has passed since.
+CREATE TABLE t (id INT) DATA_RETENTION_TIME_IN_DAYS = 0 FAILSAFE_DAYS = 0;
+CREATE TABLE sink (id INT);
+CREATE STREAM s ON TABLE t;
+INSERT INTO t VALUES (1);
+BEGIN;
+--@ session other
+INSERT INTO sink SELECT id FROM s;
+DELETE FROM t;
+VACUUM;
+--@ session main
+SELECT id, METADATA$ACTION FROM s;
+--> 1|INSERT
+COMMIT;
+
+--@ fresh
+-- With neither retention nor an extension, no change waits for a stream.
+CREATE TABLE t (id INT) DATA_RETENTION_TIME_IN_DAYS = 0 MAX_DATA_EXTENSION_TIME_IN_DAYS = 0;
+CREATE STREAM s ON TABLE t;
+INSERT INTO t VALUES (1);
+SELECT * FROM s;
+--! stale.*MAX_DATA_EXTENSION_TIME_IN_DAYS
+SHOW STREAMS;
+SELECT "stale", "base_tables" FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()));
+--> true|MAIN.PUBLIC.T
+ALTER TABLE t SET MAX_DATA_EXTENSION_TIME_IN_DAYS = 91;
+--! at most 90

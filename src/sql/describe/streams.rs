@@ -1,0 +1,49 @@
+//! SHOW STREAMS.
+
+use super::Report;
+use super::objects::identified;
+use crate::catalog::{Directory, Lineage, ObjectKind};
+use crate::error::{ErrorKind, Result};
+use crate::sql::context::Context;
+use crate::table::{Engine, stale_after, stream_starts};
+
+struct Facts {
+    stream: Lineage,
+    source: Option<Lineage>,
+    tables: Vec<String>,
+    append_only: bool,
+    /// When it will be stale, or why it is.
+    freshness: Result<i64, String>,
+}
+
+fn facts(engine: &Engine, directory: Directory<'_>, stream: Lineage) -> Result<Facts> {
+    let definition = stream.stream_definition()?;
+    let freshness = match stream_starts(engine, directory, &stream) {
+        Err(error) if error.kind() == ErrorKind::HistoryUnavailable => Err(error.to_string()),
+        starts => Ok(stale_after(directory, &starts?.1)?),
+    };
+    let tables = definition.tables.iter().filter_map(|table| directory.lineage(*table).transpose());
+    Ok(Facts {
+        source: directory.lineage(definition.source)?,
+        tables: tables.map(|table| Ok(table?.full_name())).collect::<Result<_>>()?,
+        append_only: definition.append_only,
+        freshness,
+        stream,
+    })
+}
+
+pub(super) fn list(context: &Context<'_>, objects: Vec<Lineage>) -> Result<Report> {
+    let of = |stream| context.directory(|directory| facts(context.statement.engine(), directory, stream));
+    let streams: Vec<Facts> = objects.into_iter().map(of).collect::<Result<_>>()?;
+    Ok(identified(&streams, ObjectKind::Stream, |facts| &facts.stream)
+        .maybe_text("comment", |facts| facts.stream.object.comment.as_ref())
+        .maybe_text("table_name", |facts| facts.source.as_ref().map(Lineage::full_name))
+        .maybe_text("source_type", |facts| facts.source.as_ref().map(|source| format!("{:?}", source.object.kind())))
+        .text("base_tables", |facts| facts.tables.join(", "))
+        .text("type", |_| "DELTA")
+        .boolean("stale", |facts| facts.freshness.is_err())
+        .text("mode", |facts| if facts.append_only { "APPEND_ONLY" } else { "DEFAULT" })
+        .time("stale_after", |facts| facts.freshness.as_ref().ok().copied())
+        .text("invalid_reason", |facts| facts.freshness.as_ref().err().map_or("N/A", String::as_str))
+        .finish())
+}
