@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StructArray, make_array, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Int64Array, StructArray, make_array, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, TimeUnit};
 use arrow::util::display::array_value_to_string;
@@ -70,14 +70,19 @@ fn to_type(array: &ArrayRef, wanted: ColumnType) -> Result<ArrayRef> {
         _ => None,
     };
     let Some(row) = misfit else { return Ok(array) };
+    let array = array.slice(row, 1);
     // Arrow would print a decimal cut to the precision that it exceeds.
-    let shown = match data_type {
+    let shown: ArrayRef = match data_type {
         DataType::Decimal128(_, scale) => {
             Arc::new(array.as_primitive::<Decimal128Type>().clone().with_data_type(DataType::Decimal128(38, scale)))
         }
+        // Only the start is shown, and spelling out the rest would take seconds.
+        DataType::Binary => {
+            Arc::new(BinaryArray::from_iter_values(array.as_binary::<i32>().value(0).chunks(30).take(1)))
+        }
         _ => array,
     };
-    let text: String = array_value_to_string(&shown, row)?.chars().take(60).collect();
+    let text: String = array_value_to_string(&shown, 0)?.chars().take(60).collect();
     let problem = if matches!(wanted, Type::Number { .. }) { "out of range" } else { "too long" };
     Err(Error::invalid(format!("'{text}' is {problem}")))
 }

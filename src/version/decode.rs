@@ -14,7 +14,7 @@ impl Entry {
         let is_possible = match &entry {
             Self::Change(edit, _) | Self::Rewrite(edit) => is_possible_edit(edit),
             Self::Checkpoint(state) => is_possible_state(state),
-            Self::Fork { .. } => true,
+            Self::Fork { .. } | Self::Offset { .. } => true,
         };
         if is_possible { Ok(entry) } else { Err("its figures are impossible".into()) }
     }

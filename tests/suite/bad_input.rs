@@ -208,3 +208,16 @@ fn a_failure_at_any_step_of_a_vacuum_loses_nothing_and_the_next_one_finishes() -
         },
     )
 }
+
+#[test]
+fn too_many_columns_and_too_large_a_value_are_refused() {
+    let db = TestDb::new();
+    let columns = |count| (0..count).map(|nth| firndb::ColumnSpec::new(format!("c{nth}"), firndb::ColumnType::Int));
+    fails(db.create_table("wide", &firndb::TableSpec::new(columns(10_001))), ErrorKind::LimitExceeded, &["10000"]);
+    let huge = batch([(
+        "b",
+        std::sync::Arc::new(firndb::arrow::array::BinaryArray::from_vec(vec![&vec![0; (128 << 20) + 1]])),
+    )]);
+    let table = db.create_table("t", &firndb::TableSpec::from_arrow(&huge[0].schema()).unwrap()).unwrap();
+    fails(table.append(huge), ErrorKind::Invalid, &["table T", "too long"]);
+}
