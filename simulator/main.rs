@@ -34,6 +34,12 @@ enum Command {
         #[arg(long, default_value_t = 40)]
         conditions: usize,
     },
+    /// Compares streams on a random view with the view's own rows, as its tables change. A seed is one view.
+    #[cfg(feature = "sql")]
+    Views {
+        #[command(flatten)]
+        campaign: Campaign,
+    },
     /// Injects a fault at every operation of each history in turn.
     #[cfg(target_os = "linux")]
     Faults {
@@ -63,6 +69,8 @@ fn main() -> ExitCode {
             .run(|seed| check(generate(&bytes_of(seed), sql), &setup(sql)).map_err(|report| save(seed, &report))),
         #[cfg(feature = "sql")]
         Command::Queries { campaign, conditions } => campaign.run(|seed| simulator::oracles::check(seed, conditions)),
+        #[cfg(feature = "sql")]
+        Command::Views { campaign } => campaign.run(simulator::views::check),
         #[cfg(target_os = "linux")]
         Command::Faults { campaign, sweeps } => campaign.run(|seed| sweeps.check(seed)),
         #[cfg(target_os = "linux")]

@@ -13,6 +13,8 @@ mod reference;
 mod script;
 mod shrink;
 mod spelling;
+#[cfg(feature = "sql")]
+pub mod views;
 
 use std::collections::BTreeMap;
 use std::fmt::{Display, Formatter};

@@ -155,6 +155,9 @@ pub(crate) struct StreamDefinition {
     pub source: ObjectId,
     /// The tables that the view read when the stream was created, or just the table.
     pub tables: Vec<ObjectId>,
+    /// What each name in the view meant then, nested views included, in the order of binding. Empty for a table.
+    #[serde(default)]
+    pub named: Vec<ObjectId>,
     /// The stream holds the changes after this version.
     pub offset: Version,
     pub append_only: bool,

@@ -1,6 +1,6 @@
 //! What the names in one statement mean: its tables, streams, views, variables and sequences.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
@@ -12,7 +12,7 @@ use super::point::{self, Reading};
 use super::query::{Environment, Planner};
 use super::recall::{self, Inputs};
 use super::settings::Settings;
-use super::{command, describe, next_value, scan, session_functions};
+use super::{command, delta, describe, next_value, scan, session_functions};
 use crate::catalog::{Definition, Directory, Lineage, ObjectKind, Scope, ViewDefinition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MAX_VIEW_DEPTH;
@@ -33,6 +33,7 @@ pub(super) struct Context<'a> {
     pub inputs: RefCell<Inputs>,
     views: RefCell<Vec<Frame>>,
     streams_read: RefCell<Vec<Lineage>>,
+    is_following: Cell<bool>,
 }
 
 /// Marks the table that a statement changes, which is read with its rows' addresses. No SQL parses to this.
@@ -48,6 +49,7 @@ impl<'a> Context<'a> {
             inputs: RefCell::default(),
             views: RefCell::default(),
             streams_read: RefCell::default(),
+            is_following: Cell::new(false),
         }
     }
 
@@ -91,6 +93,19 @@ impl<'a> Context<'a> {
             )),
             _ => Ok(target),
         }
+    }
+
+    /// Binds a view whose changes are wanted, and tells what it read. Its tables come without rows or branches.
+    pub fn following<T>(&self, bind: impl FnOnce() -> T) -> (T, Inputs) {
+        let (outer, was_following) = (self.inputs.take(), self.is_following.replace(true));
+        let bound = bind();
+        self.is_following.set(was_following);
+        (bound, self.inputs.replace(outer))
+    }
+
+    /// Refuses what could change a followed view's rows while its tables stay as they are.
+    fn unless_following(&self, construct: impl std::fmt::Display) -> Result<()> {
+        if self.is_following.get() { Err(delta::refusal(construct)) } else { Ok(()) }
     }
 
     pub fn view_plan(
@@ -144,6 +159,7 @@ impl Environment for Context<'_> {
         if version == Some(&target_marker()) {
             return scan::plan(Rows::Snapshot(statement.snapshot(&self.writable(name)?, &At::Now)?), true);
         }
+        version.map_or(Ok(()), |_| self.unless_following(format_args!("AT, BEFORE or CHANGES on {name}")))?;
         let inherited = self.views.borrow().last().map_or(At::Now, |view| view.at.clone());
         let reading = version
             .map_or(Ok(Reading::Rows(inherited)), |version| point::reading(planner, statement.now_micros, version))?;
@@ -154,6 +170,7 @@ impl Environment for Context<'_> {
             ))
         };
         if let Some(report) = describe::information_schema(self, planner, name)? {
+            self.unless_following(name)?;
             self.note_unrepeatable();
             return if is_present { report.into_plan(name) } else { Err(has_no_past(name)) };
         }
@@ -163,9 +180,19 @@ impl Environment for Context<'_> {
                 self.inputs.borrow_mut().add_object(&found);
                 return self.view_plan(planner, &found, definition, at);
             }
+            (Definition::View(_), Reading::Changes { from, to, kind }) => {
+                self.note_unrepeatable();
+                return delta::view_changes(self, planner, &found, [&from, &to], kind);
+            }
             (Definition::Stream(_), _) if is_present => {
+                self.unless_following(&found)?;
+                self.note_unrepeatable();
                 self.streams_read.borrow_mut().push(found.clone());
-                Rows::Changes(statement.read_stream(&found)?.into_changes()?)
+                return delta::stream_rows(self, planner, &found);
+            }
+            (Definition::Table(_), _) if self.is_following.get() => {
+                self.inputs.borrow_mut().add_object(&found);
+                return scan::plan(Rows::Snapshot(statement.empty_snapshot(found)?), false);
             }
             (Definition::Table(_), Reading::Rows(at)) => {
                 Rows::Snapshot(statement.snapshot(&self.on_branch(found)?, &at)?)
@@ -180,6 +207,7 @@ impl Environment for Context<'_> {
     }
 
     fn variable(&self, name: &Identifier) -> Result<ScalarValue> {
+        self.unless_following(format_args!("the session variable ${}", name.text))?;
         let variables = &self.settings.variables;
         variables.get(&name.text).inspect(|value| self.inputs.borrow_mut().add_value(value)).cloned().ok_or_else(|| {
             let nearest = suggestion(&name.text, variables.keys().map(String::as_str));
@@ -195,6 +223,7 @@ impl Environment for Context<'_> {
     }
 
     fn session_function(&self, name: &str, arguments: &[ScalarValue]) -> Result<ScalarValue> {
+        self.unless_following(name)?;
         session_functions::call(self, name, arguments).inspect(|value| self.inputs.borrow_mut().add_value(value))
     }
 
@@ -212,7 +241,13 @@ impl Environment for Context<'_> {
         self.inputs.borrow_mut().has_others = true;
     }
 
+    fn admit_varying_function(&self, name: &str) -> Result<()> {
+        self.note_unrepeatable();
+        self.unless_following(name.to_uppercase())
+    }
+
     fn sequence(&self, name: &Name) -> Result<Arc<ScalarUDF>> {
+        self.unless_following(format_args!("{name}.NEXTVAL"))?;
         self.note_unrepeatable();
         let sequence = self.directory(|directory| directory.resolve(name, ObjectKind::Sequence))?.object;
         Ok(next_value::function(self.statement.database(), sequence))

@@ -6,6 +6,7 @@ mod command;
 mod constant;
 mod context;
 pub(crate) mod convert;
+mod delta;
 mod describe;
 pub(crate) mod error;
 pub(crate) mod files;

@@ -2,9 +2,9 @@
 
 use datafusion::common::ScalarValue;
 
-use super::clustering;
 use super::constant::Constant;
 use super::context::Context;
+use super::{clustering, delta};
 use crate::catalog::ObjectKind;
 use crate::error::{Error, Result};
 use crate::table::At;
@@ -60,7 +60,10 @@ pub(super) fn call(context: &Context<'_>, name: &str, arguments: &[ScalarValue])
             ScalarValue::Utf8(snapshot.offset(&channel.text()?).map(str::to_owned))
         }
         ("SYSTEM$STREAM_HAS_DATA", [stream]) => {
-            context.statement.read_stream(&resolve(stream, ObjectKind::Stream)?)?.has_data().into()
+            let stream = resolve(stream, ObjectKind::Stream)?;
+            let pending = context.statement.read_stream(&stream)?;
+            delta::ensure_fresh(context, &stream, &pending.source)?;
+            pending.has_data().into()
         }
         _ => {
             return Err(Error::invalid(match FUNCTIONS.iter().find(|(known, _)| *known == name) {

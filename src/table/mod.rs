@@ -23,7 +23,7 @@ pub use objects::{ClusterKey, TableSpec};
 pub use read::{Batches, ChangeKind, Changes, Scan, Snapshot};
 pub(crate) use read::{ColumnFacts, Rows, ScanPlan, Source, Task};
 pub(crate) use statement::Statement;
-pub(crate) use stream::{Pending, stale_after, stream_starts};
+pub(crate) use stream::{Pending, stale, stale_after, stream_starts};
 pub use transaction::Transaction;
 pub use write::Merge;
 pub(crate) use write::{OnRepeat, Rewrite, TableWriter, keep_up_after_commit};

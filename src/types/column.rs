@@ -70,6 +70,15 @@ impl Column {
         Self::new(ColumnId::ROW_ID_TEXT, "METADATA$ROW_ID", ColumnType::Varchar { length: 40 })
     }
 
+    pub(crate) fn action() -> Self {
+        Self::new(ColumnId::ACTION, "METADATA$ACTION", ColumnType::Varchar { length: 6 })
+    }
+
+    /// The columns that follow a changed row's own.
+    pub(crate) fn change_labels() -> [Self; 3] {
+        [Self::action(), Self::new(ColumnId::IS_UPDATE, "METADATA$ISUPDATE", ColumnType::Boolean), Self::row_id_text()]
+    }
+
     pub(crate) fn row_address() -> Self {
         Self::new(ColumnId::ROW_ADDRESS, "METADATA$ROW_ADDRESS", ColumnType::Int)
     }

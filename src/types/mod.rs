@@ -16,7 +16,7 @@ pub(crate) use column_type::UTC;
 pub(crate) use conform::conform;
 pub(crate) use key::{Key, KeyRef, Keys, float_key, normalize_float};
 pub(crate) use name::{Identifier, Name, check_identifier, display_name, suggestion};
-pub(crate) use row_id::{MAX_PARTITION_ROWS, PartitionId, RowAddress};
+pub(crate) use row_id::{MAX_PARTITION_ROWS, PartitionId, RowAddress, row_id_text};
 pub(crate) use search::IndexKey;
 pub use search::SearchMethod;
 pub use value::Value;

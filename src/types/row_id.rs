@@ -28,3 +28,8 @@ impl RowAddress {
         self.0 as u32 & (MAX_PARTITION_ROWS - 1)
     }
 }
+
+/// Forty hexadecimal digits, which is what Snowflake's users expect to hold.
+pub(crate) fn row_id_text(id: i64) -> String {
+    format!("{id:040x}")
+}

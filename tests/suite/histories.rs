@@ -32,3 +32,14 @@ fn random_histories_agree_with_the_reference_through_sql() {
     }
     assert!(tally.total() >= 40, "the generator makes too few steps: {tally:?}");
 }
+
+#[cfg(feature = "sql")]
+#[test]
+fn streams_on_random_views_hold_exactly_what_changed() {
+    let mut tally = Tally::default();
+    for seed in 0..3 {
+        tally.add(crate::simulator::views::check(seed).unwrap_or_else(|script| panic!("seed {seed} fails:\n{script}")));
+    }
+    let kinds = ["INSERT|false", "DELETE|false", "INSERT|true", "Appended", "Initial"];
+    assert!(kinds.iter().all(|kind| tally.0.contains_key(*kind)), "some kind of change never occurs: {tally:?}");
+}

@@ -45,6 +45,7 @@ scenarios! {
     search_optimization,
     sessions,
     streams,
+    streams_on_views,
     time_travel,
     transactions,
 }

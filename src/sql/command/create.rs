@@ -29,7 +29,7 @@ pub(crate) enum Body {
     Table { elements: TableElements, rows: Option<Box<Query>> },
     Like(ObjectName),
     View { column_names: Vec<Identifier>, text: String },
-    Stream { table: ObjectName, point: Option<Point> },
+    Stream { on: ObjectKind, source: ObjectName, point: Option<Point> },
     Sequence,
 }
 
@@ -105,8 +105,9 @@ impl Cursor<'_> {
             }
             ObjectKind::Stream => {
                 self.expect("ON")?;
-                self.expect("TABLE")?;
-                Body::Stream { table: self.name()?, point: self.point()? }
+                let is_view = self.one_of(&["TABLE", "VIEW"], "TABLE or VIEW")? == "VIEW";
+                let on = if is_view { ObjectKind::View } else { ObjectKind::Table };
+                Body::Stream { on, source: self.name()?, point: self.point()? }
             }
             ObjectKind::Sequence => {
                 self.eat("WITH");

@@ -87,7 +87,9 @@ pub(super) fn columns_of(context: &Context<'_>, planner: &Planner<'_>, owner: &L
             specs.into_iter().map(|spec| Column::new(ColumnId(0), spec.name, spec.column_type)).collect()
         }
         Definition::Stream(_) => {
-            crate::table::Rows::Changes(context.statement.read_stream(owner)?.into_changes()?).columns()
+            let source = context.statement.read_stream(owner)?.source;
+            let own = columns_of(context, planner, &source)?.into_iter().map(|facts| facts.column);
+            own.chain(Column::change_labels()).collect()
         }
         _ => owner.table_definition()?.columns.clone(),
     };

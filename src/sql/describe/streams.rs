@@ -2,10 +2,11 @@
 
 use super::Report;
 use super::objects::identified;
-use crate::catalog::{Directory, Lineage, ObjectKind};
+use crate::catalog::{Lineage, ObjectKind};
 use crate::error::{ErrorKind, Result};
 use crate::sql::context::Context;
-use crate::table::{Engine, stale_after, stream_starts};
+use crate::sql::delta;
+use crate::table::{stale_after, stream_starts};
 
 struct Facts {
     stream: Lineage,
@@ -16,15 +17,16 @@ struct Facts {
     freshness: Result<i64, String>,
 }
 
-fn facts(engine: &Engine, directory: Directory<'_>, stream: Lineage) -> Result<Facts> {
+fn facts(context: &Context<'_>, stream: Lineage) -> Result<Facts> {
     let definition = stream.stream_definition()?;
-    let freshness = match stream_starts(engine, directory, &stream) {
+    let lineage = |id| context.directory(|directory| directory.lineage(id));
+    let freshness = match stale_at(context, &stream) {
         Err(error) if error.kind() == ErrorKind::HistoryUnavailable => Err(error.to_string()),
-        starts => Ok(stale_after(directory, &starts?.1)?),
+        time => Ok(time?),
     };
-    let tables = definition.tables.iter().filter_map(|table| directory.lineage(*table).transpose());
+    let tables = definition.tables.iter().filter_map(|table| lineage(*table).transpose());
     Ok(Facts {
-        source: directory.lineage(definition.source)?,
+        source: lineage(definition.source)?,
         tables: tables.map(|table| Ok(table?.full_name())).collect::<Result<_>>()?,
         append_only: definition.append_only,
         freshness,
@@ -32,9 +34,15 @@ fn facts(engine: &Engine, directory: Directory<'_>, stream: Lineage) -> Result<F
     })
 }
 
+fn stale_at(context: &Context<'_>, stream: &Lineage) -> Result<i64> {
+    let (source, starts) =
+        context.directory(|directory| stream_starts(context.statement.engine(), directory, stream))?;
+    delta::ensure_fresh(context, stream, &source)?;
+    context.directory(|directory| stale_after(directory, &starts))
+}
+
 pub(super) fn list(context: &Context<'_>, objects: Vec<Lineage>) -> Result<Report> {
-    let of = |stream| context.directory(|directory| facts(context.statement.engine(), directory, stream));
-    let streams: Vec<Facts> = objects.into_iter().map(of).collect::<Result<_>>()?;
+    let streams: Vec<Facts> = objects.into_iter().map(|stream| facts(context, stream)).collect::<Result<_>>()?;
     Ok(identified(&streams, ObjectKind::Stream, |facts| &facts.stream)
         .maybe_text("comment", |facts| facts.stream.object.comment.as_ref())
         .maybe_text("table_name", |facts| facts.source.as_ref().map(Lineage::full_name))

@@ -68,6 +68,9 @@ impl Engine {
         // Dealing out the batches of a single stream would shuffle rows that a load should keep in arrival order.
         options.optimizer.enable_round_robin_repartition = false;
         options.optimizer.enable_leaf_expression_pushdown = false;
+        // DataFusion holds `x IS TRUE` never to be NULL while planning and nullable while running, and would then refuse
+        // to aggregate over it.
+        options.execution.skip_physical_aggregate_schema_check = true;
         let mut runtime = RuntimeEnv::default();
         if let Some(bytes) = self.memory_limit {
             runtime.memory_pool = Arc::new(FairSpillPool::new(bytes));

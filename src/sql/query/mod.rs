@@ -58,4 +58,9 @@ pub(crate) trait Environment {
 
     /// The statement uses something that may differ next time although no table changes: chance, the time, a file.
     fn note_unrepeatable(&self) {}
+
+    /// The statement calls a function whose value does not follow from its arguments.
+    fn admit_varying_function(&self, _name: &str) -> Result<()> {
+        Ok(())
+    }
 }

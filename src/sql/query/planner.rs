@@ -61,6 +61,16 @@ impl<'a> Planner<'a> {
         guarded(|| Binder::new(self)?.query(query)?.into_named_plan())
     }
 
+    /// A column name that nothing else in the statement has.
+    pub fn unique_name(&self, hint: &str) -> String {
+        self.ledger.unique_name(hint)
+    }
+
+    /// How many subqueries in expressions have been bound so far.
+    pub fn subqueries_bound(&self) -> usize {
+        self.ledger.subqueries.get()
+    }
+
     /// The rows that an UPDATE, DELETE or MERGE changes. The last column of `target` must be the row's address.
     pub fn changed_rows(
         &self,

@@ -23,6 +23,8 @@ use crate::version::{ObjectId, Stamp, Version};
 pub(crate) struct Inputs {
     /// Each table and view, and what contains them, with the last change to its definition.
     objects: Vec<(ObjectId, Stamp)>,
+    /// The objects alone, in the order in which they were named.
+    pub named: Vec<ObjectId>,
     logs: Vec<(ObjectId, Version)>,
     /// Of variables, and of functions that read the session.
     values: Vec<ScalarValue>,
@@ -32,6 +34,7 @@ pub(crate) struct Inputs {
 
 impl Inputs {
     pub fn add_object(&mut self, object: &Lineage) {
+        self.named.push(object.object.id);
         self.objects.extend(object.outwards().map(|object| (object.id, object.altered)));
     }
 

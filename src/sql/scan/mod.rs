@@ -24,7 +24,9 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result as PlanResult, TableReference};
 use datafusion::datasource::{provider_as_source, source_as_provider};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType};
+use datafusion::logical_expr::{
+    Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableScan, TableType,
+};
 use datafusion::physical_plan::ExecutionPlan;
 
 use self::computed::Wanted;
@@ -35,7 +37,7 @@ pub(crate) use self::matching::MatchingRows;
 pub(super) use self::rules::add_pruning_rules;
 use crate::error::Result;
 use crate::prune::Filter;
-use crate::table::Rows;
+use crate::table::{Rows, Snapshot};
 use crate::types::{Column, arrow_schema};
 
 #[derive(Clone)]
@@ -59,9 +61,22 @@ pub(super) fn plan(rows: Rows, with_address: bool) -> Result<LogicalPlan> {
             "the changes of {table} cannot be read while it has a column named {twin}; rename the column"
         )));
     }
+    plan_columns(rows, columns)
+}
+
+/// A plan that reads just these columns, which may be hidden ones, under the names that they have here.
+pub(super) fn plan_columns(rows: Rows, columns: Vec<Column>) -> Result<LogicalPlan> {
     let name = TableReference::bare(rows.source().table.object.name.as_str());
     let provider = Provider { schema: arrow_schema(&columns), rows, columns, keeps_order: false };
     Ok(LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(provider)), None)?.build()?)
+}
+
+/// The version of a table that a step reads, if it reads one.
+pub(super) fn snapshot_of(read: &TableScan) -> Option<Snapshot> {
+    match &source_as_provider(&read.source).ok()?.downcast_ref::<Provider>()?.rows {
+        Rows::Snapshot(snapshot) => Some(snapshot.clone()),
+        Rows::Changes(_) => None,
+    }
 }
 
 /// Makes a plan that only filters and computes row by row return the table's rows in their stored order. A copy

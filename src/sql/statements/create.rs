@@ -11,6 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::sql::command::{Body, Create, Point, TableElements};
 use crate::sql::constant::{Constant, Properties};
 use crate::sql::context::Context;
+use crate::sql::delta::BoundView;
 use crate::sql::query::Planner;
 use crate::table::{At, NewObject, OnRepeat, StreamSpec, TableSpec};
 use crate::types::ColumnSpec;
@@ -91,7 +92,10 @@ impl Running<'_, '_> {
                     column_names: column_names.iter().map(|name| name.text.clone()).collect(),
                 },
             )?,
-            Body::Stream { table, point } => self.create_stream(&new, table, point, &mut properties)?,
+            Body::Stream { on, source, point } => {
+                let source = self.statement.resolve(&self.name(source)?, *on)?;
+                self.create_stream(&new, &source, point, &mut properties)?
+            }
         };
         properties.finish(kind).map(|()| created)
     }
@@ -155,19 +159,28 @@ impl Running<'_, '_> {
     fn create_stream(
         &mut self,
         new: &NewObject,
-        table: &ObjectName,
+        source: &Lineage,
         point: &Option<Point>,
         properties: &mut Properties,
     ) -> Result<Lineage> {
-        let table = self.readable(table, ObjectKind::Table)?;
-        if table.object.reference().is_some() {
-            return Err(Error::unsupported(format!("a stream cannot follow {table}; USE BRANCH main first")));
+        let context = Context::new(self.statement, self.settings);
+        let (tables, named) = match source.object.kind() {
+            ObjectKind::View => {
+                BoundView::new(&context, &context.planner(), source).map(|view| (view.tables, view.named))?
+            }
+            _ => (vec![source.clone()], Vec::new()),
+        };
+        for table in &tables {
+            let read = context.on_branch(table.clone())?;
+            if read.object.reference().is_some() {
+                return Err(Error::unsupported(format!("a stream cannot follow {read}; USE BRANCH main first")));
+            }
         }
         let spec = StreamSpec {
             start: self.at(point.as_ref())?,
             append_only: properties.take("APPEND_ONLY", Constant::boolean)?.unwrap_or(false),
             shows_initial_rows: properties.take("SHOW_INITIAL_ROWS", Constant::boolean)?.unwrap_or(false),
         };
-        self.statement.create_stream(new, &table, std::slice::from_ref(&table), &spec)
+        self.statement.create_stream(new, source, &tables, named, &spec)
     }
 }

@@ -96,7 +96,7 @@ impl Table {
         let new = NewObject::named(Name::parse(name)?);
         let stream = self.database.autocommit(|statement| {
             let table = self.current(statement)?;
-            statement.create_stream(&new, &table, std::slice::from_ref(&table), spec)
+            statement.create_stream(&new, &table, std::slice::from_ref(&table), Vec::new(), spec)
         })?;
         Ok(Stream::new(&self.database, &stream))
     }

@@ -123,7 +123,12 @@ impl Statement<'_> {
             for (original, mut copy) in copies {
                 match &mut copy.definition {
                     Definition::Stream(stream) => {
-                        stream.tables.iter_mut().chain([&mut stream.source]).for_each(redirect);
+                        stream
+                            .tables
+                            .iter_mut()
+                            .chain(&mut stream.named)
+                            .chain([&mut stream.source])
+                            .for_each(redirect);
                         (stream.offset, stream.shows_initial_rows) = (commit.stamp.version, false);
                     }
                     Definition::Table(table) => {

@@ -147,6 +147,20 @@ impl Changes {
             .all(|(_, edit)| if self.kind == ChangeKind::AppendOnly { edit.added.is_empty() } else { edit.is_empty() })
     }
 
+    pub(crate) fn kind(&self) -> ChangeKind {
+        self.kind
+    }
+
+    /// False if it is certain, from metadata alone, that every change is an insert.
+    pub(crate) fn may_delete(&self) -> bool {
+        self.kind != ChangeKind::AppendOnly && self.edits.iter().any(|(_, edit)| edit.replaces_rows())
+    }
+
+    /// Whether these are a stream's initial rows.
+    pub(crate) fn starts_from_nothing(&self) -> bool {
+        self.ends[0].is_none()
+    }
+
     /// Whether the table changed at all, even in ways that this kind of changes leaves out.
     pub(crate) fn spans_edits(&self) -> bool {
         !self.edits.is_empty()
@@ -159,9 +173,7 @@ impl Changes {
 
     pub(super) fn columns(&self) -> Vec<Column> {
         let mut columns = self.source.columns.to_vec();
-        columns.push(Column::new(ColumnId::ACTION, "METADATA$ACTION", ColumnType::Varchar { length: 6 }));
-        columns.push(Column::new(ColumnId::IS_UPDATE, "METADATA$ISUPDATE", ColumnType::Boolean));
-        columns.push(Column::row_id_text());
+        columns.extend(Column::change_labels());
         if self.kind == ChangeKind::All {
             columns.push(Column::new(ColumnId::VERSION, "METADATA$VERSION", ColumnType::Int));
             columns.push(Column::new(

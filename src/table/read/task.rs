@@ -13,7 +13,7 @@ use super::Source;
 use crate::error::Result;
 use crate::partition::{Chunk, ColumnStats, PartitionFile, Selection, StatsColumn};
 use crate::prune::Filter;
-use crate::types::{Column, ColumnId, Key, PartitionId, record_batch};
+use crate::types::{Column, ColumnId, Key, PartitionId, record_batch, row_id_text};
 use crate::version::Stamp;
 
 /// Batches that a selective filter leaves smaller than this are joined.
@@ -176,17 +176,16 @@ impl Source {
         }
         if column.id == ColumnId::ROW_ID_TEXT {
             return of_arrays(
-                &mut self.chunks(task, file, &Column::row_id(), blocks)?.iter().map(|ids| row_id_text(ids)),
+                &mut self.chunks(task, file, &Column::row_id(), blocks)?.iter().map(|ids| row_id_texts(ids)),
             );
         }
         self.engine.partitions.chunks(file, column, blocks, &self.monitor)
     }
 }
 
-/// Forty hexadecimal digits, which is what Snowflake's users expect to hold.
-fn row_id_text(ids: &Chunk) -> Result<ArrayRef> {
+fn row_id_texts(ids: &Chunk) -> Result<ArrayRef> {
     let ids = ids.to_array(&DataType::Int64, None)?;
     Ok(Arc::new(StringArray::from_iter_values(
-        ids.as_primitive::<Int64Type>().values().iter().map(|id| format!("{id:040x}")),
+        ids.as_primitive::<Int64Type>().values().iter().map(|id| row_id_text(*id)),
     )))
 }

@@ -2,7 +2,7 @@
 
 mod staleness;
 
-pub(crate) use staleness::{Start, stale_after, stream_starts};
+pub(crate) use staleness::{Start, stale, stale_after, stream_starts};
 
 use super::objects::update_object;
 use super::transaction::Work;
@@ -34,12 +34,13 @@ impl Pending {
 }
 
 impl Statement<'_> {
-    /// `tables` are those that the source reads: for a table, only itself.
+    /// `tables` are those that the source reads: for a table, only itself. `named` is as in [`StreamDefinition`].
     pub fn create_stream(
         &mut self,
         new: &NewObject,
         source: &Lineage,
         tables: &[Lineage],
+        named: Vec<ObjectId>,
         spec: &StreamSpec,
     ) -> Result<Lineage> {
         let starts: Vec<_> =
@@ -52,6 +53,7 @@ impl Statement<'_> {
         let definition = StreamDefinition {
             source: source.object.id,
             tables: tables.iter().map(|table| table.object.id).collect(),
+            named,
             offset: version,
             append_only: spec.append_only,
             shows_initial_rows: spec.shows_initial_rows,

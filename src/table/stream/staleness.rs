@@ -16,20 +16,31 @@ pub(crate) struct Start {
     pub has_same_rows: bool,
 }
 
+pub(crate) fn stale(stream: &Lineage, cause: String) -> Error {
+    Error::new(ErrorKind::HistoryUnavailable, format!("{stream} is stale: {cause}"))
+}
+
 /// The stream's table or view, and where it starts in each of its tables, unless it is stale.
 pub(crate) fn stream_starts(
     engine: &Engine,
     directory: Directory<'_>,
     stream: &Lineage,
 ) -> Result<(Lineage, Vec<Start>)> {
-    let stale = |cause: String| Error::new(ErrorKind::HistoryUnavailable, format!("{stream} is stale: {cause}"));
+    let stale = |cause| stale(stream, cause);
     let live = |id| {
-        let name = directory.lineage(id)?.map_or_else(|| "what it was on".to_owned(), |gone| gone.to_string());
+        if let Some(live) = directory.live(id)? {
+            return Ok(live);
+        }
+        // A view leaves no record once it is dropped.
+        let earlier = Directory { version: stream.object.altered.version, ..directory };
+        let gone = directory.lineage(id)?.or(earlier.lineage(id)?);
+        let name = gone.map_or_else(|| "a table or view that it reads".to_owned(), |gone| gone.to_string());
         let remedy = "recreate the stream, with SHOW_INITIAL_ROWS = TRUE to start from the rows there are";
-        directory.live(id)?.ok_or_else(|| stale(format!("{name} was dropped or replaced; {remedy}")))
+        Err(stale(format!("{name} was dropped or replaced; {remedy}")))
     };
     let (definition, catalog) = (stream.stream_definition()?, &engine.catalog);
     let source = live(definition.source)?;
+    definition.named.iter().try_for_each(|id| live(*id).map(drop))?;
     let needs_only_inserts =
         definition.append_only && !definition.shows_initial_rows && source.object.kind() != ObjectKind::View;
     let start = |id| {

@@ -200,7 +200,7 @@ impl Binder<'_> {
 
     pub(super) fn apply_scalar(&self, function: Arc<ScalarUDF>, arguments: Vec<Typed>) -> Result<Typed> {
         if function.signature().volatility != Volatility::Immutable {
-            self.planner.environment.note_unrepeatable();
+            self.planner.environment.admit_varying_function(function.name())?;
         }
         let (arguments, arg_fields) = self.coerce_arguments(function.as_ref(), arguments)?;
         let literals: Vec<_> = arguments.iter().map(Expr::as_literal).collect();

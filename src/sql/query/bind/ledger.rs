@@ -25,6 +25,8 @@ pub(crate) struct Ledger {
     source_columns: RefCell<HashSet<String>>,
     depth: Cell<usize>,
     subquery_depth: Cell<usize>,
+    /// How many subqueries in expressions there have been.
+    pub subqueries: Cell<usize>,
     cost: Cell<usize>,
     /// The nodes that each computed column would have if the columns it reads were written out too.
     inlined_nodes: RefCell<HashMap<String, usize>>,
@@ -57,7 +59,7 @@ impl Ledger {
     }
 
     /// `hint` is for people who read plans.
-    pub(super) fn unique_name(&self, hint: &str) -> String {
+    pub fn unique_name(&self, hint: &str) -> String {
         self.names.update(|count| count + 1);
         format!("{}#{}", hint.chars().take(40).collect::<String>(), self.names.get())
     }
@@ -88,6 +90,7 @@ impl Ledger {
 
     pub(super) fn enter_subquery(&self) -> Result<Level<'_>> {
         self.spend(TABLE_COST / 2)?;
+        self.subqueries.update(|count| count + 1);
         Level::enter(&self.subquery_depth, MAX_SUBQUERY_DEPTH, "subqueries in expressions")
     }
 
