@@ -45,6 +45,8 @@ pub mod harness;
 mod limits;
 mod monitor;
 mod partition;
+#[cfg(feature = "sql")]
+mod pipeline;
 mod prune;
 mod service;
 #[cfg(feature = "sql")]
@@ -90,7 +92,12 @@ struct Readme;
 struct StreamsGuide;
 
 #[cfg(feature = "sql")]
-use sql::compile_expression;
+use {pipeline::duties as pipeline_duties, sql::compile_expression};
+
+#[cfg(not(feature = "sql"))]
+fn pipeline_duties() -> Vec<Box<dyn service::Duty>> {
+    Vec::new()
+}
 
 #[cfg(not(feature = "sql"))]
 fn compile_expression(

@@ -21,6 +21,9 @@ mod receipt;
 mod record;
 mod search;
 mod sqlite;
+mod task;
+mod task_graph;
+mod task_runs;
 mod vfs;
 
 use std::ops::Range;
@@ -44,6 +47,9 @@ pub(crate) use object::{
 };
 pub(crate) use pins::Pin;
 pub(crate) use search::{SearchDefinition, SearchTarget};
+pub(crate) use task::{Activity, Condition, Overlap, Task, TaskDefinition};
+pub(crate) use task_graph::{TaskGraph, TaskSet};
+pub(crate) use task_runs::{Attempt, Origin, RootState, RunState, TaskRun};
 
 use crate::error::Result;
 use crate::store::{Blob, Clock, Disk, Lease};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Clustering, SearchDefinition};
+use super::{Clustering, SearchDefinition, TaskDefinition};
 use crate::store::LeaseId;
 use crate::types::{Column, ColumnId};
 use crate::version::{ObjectId, Stamp, StatementId, Version};
@@ -29,6 +29,8 @@ pub enum ObjectKind {
     Branch,
     /// A name for one version of a table.
     Tag,
+    /// A statement that runs by itself.
+    Task,
 }
 
 impl ObjectKind {
@@ -46,7 +48,7 @@ impl ObjectKind {
         match self {
             Self::Database => 1,
             Self::Schema => 2,
-            Self::Table | Self::View | Self::Stream | Self::Sequence => 3,
+            Self::Table | Self::View | Self::Stream | Self::Sequence | Self::Task => 3,
             Self::Branch | Self::Tag => 4,
         }
     }
@@ -108,6 +110,7 @@ pub(crate) enum Definition {
     Sequence(SequenceDefinition),
     Branch(Reference),
     Tag(Reference),
+    Task(Box<TaskDefinition>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -234,6 +237,7 @@ impl Object {
             Definition::Sequence(_) => ObjectKind::Sequence,
             Definition::Branch(_) => ObjectKind::Branch,
             Definition::Tag(_) => ObjectKind::Tag,
+            Definition::Task(_) => ObjectKind::Task,
         }
     }
 

@@ -3,7 +3,7 @@
 use rusqlite::{Params, params};
 
 use super::record::{seal, unseal};
-use super::{Commit, Object, Reader};
+use super::{Commit, Object, ObjectKind, Reader};
 use crate::error::Result;
 use crate::version::{ObjectId, Version};
 
@@ -31,6 +31,13 @@ impl Reader {
         self.objects(sql, params![parent, name, version])
     }
 
+    /// Whether an object's record has changed or ended, or its log has grown, after a version.
+    pub fn has_changed(&self, id: ObjectId, version: Version) -> Result<bool> {
+        let sql = "SELECT NOT EXISTS (SELECT 1 FROM objects WHERE id = ?1 AND valid_to = ?3 AND valid_from <= ?2)
+            OR EXISTS (SELECT 1 FROM entries WHERE log = ?1 AND version > ?2)";
+        self.value(sql, params![id, version, Version::END])
+    }
+
     /// Every object that is live or can be brought back.
     pub fn all_objects(&self) -> Result<Vec<Object>> {
         self.objects_since(Version::END)
@@ -49,6 +56,9 @@ impl Commit<'_> {
 
     pub fn update(&self, object: Object) -> Result<()> {
         self.erase(object.id)?;
+        if matches!(object.kind(), ObjectKind::Database | ObjectKind::Schema | ObjectKind::Task) {
+            self.note_change_to_tasks()?;
+        }
         let object = Object { altered: self.stamp, ..object };
         let body = seal(serde_json::to_vec(&object))?;
         let values = params![

@@ -8,7 +8,8 @@ CREATE TABLE counter (
     committed_at INTEGER NOT NULL,
     next_id INTEGER NOT NULL,
     history_from INTEGER NOT NULL,
-    transactions INTEGER NOT NULL
+    transactions INTEGER NOT NULL,
+    tasks_changed_in INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE commits (
@@ -87,3 +88,24 @@ CREATE TABLE clustering_errors (
     failed_at INTEGER NOT NULL,
     message TEXT NOT NULL
 ) STRICT;
+
+-- What each root task's runs have come to, outside history.
+CREATE TABLE task_roots (
+    root INTEGER PRIMARY KEY,
+    served_until INTEGER,
+    failures INTEGER NOT NULL,
+    graph_version INTEGER NOT NULL,
+    fingerprint INTEGER NOT NULL
+) STRICT;
+
+-- One attempt at one task, outside history. It has a lease while it is under way.
+CREATE TABLE task_runs (
+    id INTEGER PRIMARY KEY,
+    root INTEGER NOT NULL,
+    task INTEGER NOT NULL,
+    run_group TEXT NOT NULL,
+    lease INTEGER,
+    recorded_at INTEGER NOT NULL,
+    body BLOB NOT NULL
+) STRICT;
+CREATE INDEX task_runs_under_way ON task_runs (lease) WHERE lease IS NOT NULL;

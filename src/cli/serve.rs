@@ -1,4 +1,4 @@
-//! `firndb DB serve`: runs the background service until a signal, and logs what it does to standard error.
+//! `firndb DB serve`: runs the background service, tasks included, until a signal, and logs what it does to standard error.
 
 use std::fmt::{Debug, Write};
 use std::path::Path;

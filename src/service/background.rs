@@ -1,4 +1,6 @@
-//! The background service: one thread that takes turns at its duties until it is stopped.
+//! The background service: threads that take turns at their duties until it is stopped.
+//!
+//! Upkeep shares one thread. A duty that must be prompt has its own, so that no rewrite or vacuum holds it up.
 
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -13,6 +15,7 @@ use crate::table::Database;
 
 /// One table that stays locked must not hold up the others for long.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
+const REST_WHILE_AWAITED: Duration = Duration::from_millis(5);
 
 /// How the background service works. The defaults suit most uses.
 #[derive(Clone, Debug)]
@@ -30,7 +33,8 @@ impl Default for ServiceOptions {
 }
 
 impl ServiceOptions {
-    /// How long it rests, in real time, once it has found nothing to do. The default is a second.
+    /// How long it rests, in real time, once it has found nothing to do, unless a task is scheduled sooner. It
+    /// notices changes to streams and tasks this often. The default is a second.
     pub fn poll_interval(self, poll_interval: Duration) -> Self {
         Self { poll_interval, ..self }
     }
@@ -47,62 +51,84 @@ impl ServiceOptions {
 }
 
 /// Something that the service does again and again.
-pub(super) trait Duty: Send {
+pub(crate) trait Duty: Send {
     /// Does a bounded part of what is due, and returns whether more may be due at once.
     fn take_turn(&mut self, database: &Database, monitor: &Monitor) -> Result<bool>;
+
+    /// How long after its last turn something falls due, if it knows.
+    fn next_turn_in(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Whether work that it began on other threads was still going on at its last turn.
+    fn has_work_under_way(&self) -> bool {
+        false
+    }
 }
 
-/// Reclusters, compacts and vacuums a database on a thread of its own, until it is stopped or dropped.
+/// Runs a database's tasks, and reclusters, compacts and vacuums it, on threads of its own, until it is stopped or
+/// dropped. Tasks need the `sql` feature.
 ///
 /// It reports what it does, and what fails, through `tracing`. Several may run on one database, in any processes.
 #[derive(Debug)]
 #[must_use = "the service stops when this is dropped"]
 pub struct Service {
     monitor: Monitor,
-    running: Option<(Sender<Sender<()>>, JoinHandle<()>)>,
+    /// Upkeep comes last, so that catching up leaves it nothing that the others wrote.
+    workers: Vec<(Sender<Sender<()>>, JoinHandle<()>)>,
 }
 
 impl Database {
     /// Starts the background service. Nothing runs in the background otherwise.
     pub fn start_service(&self, options: &ServiceOptions) -> Result<Service> {
-        let (database, monitor, (requests, inbox)) = (self.connect(), Monitor::default(), unbounded());
+        let mut service = Service { monitor: Monitor::default(), workers: Vec::new() };
+        for duty in crate::pipeline_duties() {
+            service.start_worker(self.connect(), vec![duty], options)?;
+        }
+        let (database, clustering) = (self.connect(), AutomaticClustering::new(options.budget_bytes));
+        let vacuuming = Vacuuming { interval: options.vacuum_interval, last_micros: None };
         database.set_lock_timeout(LOCK_TIMEOUT);
-        let worker = Worker {
-            duties: vec![
-                Box::new(AutomaticClustering::new(options.budget_bytes)),
-                Box::new(Vacuuming { interval: options.vacuum_interval, last_micros: None }),
-            ],
-            poll_interval: options.poll_interval,
-            monitor: monitor.clone(),
-            database,
-        };
-        let thread = std::thread::Builder::new().name("firndb-service".into()).spawn(move || worker.run(&inbox));
-        let thread = thread.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start the service: {cause}")))?;
-        Ok(Service { monitor, running: Some((requests, thread)) })
+        service.start_worker(database, vec![Box::new(clustering), Box::new(vacuuming)], options)?;
+        Ok(service)
     }
 }
 
 impl Service {
-    /// Wakes the service, and returns once it has found nothing more that is worth doing.
+    fn start_worker(&mut self, database: Database, duties: Vec<Box<dyn Duty>>, options: &ServiceOptions) -> Result<()> {
+        let (requests, inbox) = unbounded();
+        let worker = Worker { database, monitor: self.monitor.clone(), duties, poll_interval: options.poll_interval };
+        let thread = std::thread::Builder::new().name("firndb-service".into()).spawn(move || worker.run(&inbox));
+        let thread = thread.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start the service: {cause}")))?;
+        self.workers.push((requests, thread));
+        Ok(())
+    }
+
+    /// Wakes the service, and returns once the tasks that are due have run and nothing more is worth doing.
     pub fn catch_up(&self) -> Result<()> {
-        let (reply, is_idle) = bounded(1);
-        let was_sent = self.running.as_ref().map(|(requests, _)| requests.send(reply).is_ok());
-        was_sent.and_then(|_| is_idle.recv().ok()).ok_or_else(|| Error::internal("the service has ended"))
+        self.workers.iter().try_for_each(|(requests, _)| {
+            let (reply, is_idle) = bounded(1);
+            requests
+                .send(reply)
+                .ok()
+                .and_then(|()| is_idle.recv().ok())
+                .ok_or_else(|| Error::internal("the service has ended"))
+        })
     }
 
-    /// Whether its thread still lives, which it does unless a fault in firndb has ended it.
+    /// Whether its threads still live, which they do unless a fault in firndb has ended one.
     pub fn is_running(&self) -> bool {
-        self.running.as_ref().is_some_and(|(_, thread)| !thread.is_finished())
+        self.workers.iter().all(|(_, thread)| !thread.is_finished())
     }
 
-    /// Abandons any rewrite that has not committed, and waits for the thread to end. Dropping it does the same.
+    /// Cuts short the tasks that are running, abandons any rewrite that has not committed, and waits for the threads to
+    /// end. Dropping it does the same.
     pub fn stop(self) {}
 }
 
 impl Drop for Service {
     fn drop(&mut self) {
         self.monitor.cancel();
-        if let Some((requests, thread)) = self.running.take() {
+        for (requests, thread) in self.workers.drain(..) {
             drop(requests);
             let _ = thread.join();
         }
@@ -118,14 +144,18 @@ struct Worker {
 
 impl Worker {
     fn run(mut self, inbox: &Receiver<Sender<()>>) {
-        self.work_until_idle();
+        let mut waiting: Vec<Sender<()>> = Vec::new();
         loop {
-            let request = inbox.recv_timeout(self.poll_interval);
-            if matches!(request, Err(RecvTimeoutError::Disconnected)) {
-                return;
-            }
             self.work_until_idle();
-            let _ = request.map(|reply| reply.send(()));
+            if !self.duties.iter().any(|duty| duty.has_work_under_way()) {
+                waiting.drain(..).for_each(|reply| _ = reply.send(()));
+            }
+            let longest = if waiting.is_empty() { self.poll_interval } else { REST_WHILE_AWAITED };
+            let rest = self.duties.iter().filter_map(|duty| duty.next_turn_in()).fold(longest, Duration::min);
+            match inbox.recv_timeout(rest) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                request => waiting.extend(request),
+            }
         }
     }
 

@@ -11,6 +11,7 @@ mod recovery;
 mod storage_metrics;
 mod vacuum;
 
+pub(crate) use background::Duty;
 pub use background::{Service, ServiceOptions};
 pub use backup::BackupReport;
 pub use check::{CheckReport, Problem};

@@ -88,6 +88,10 @@ impl Properties {
         Ok(Self { given, known: Vec::new() })
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.given.contains_key(name)
+    }
+
     pub fn into_values(self) -> Vec<(String, Option<Constant>)> {
         self.given.into_iter().collect()
     }

@@ -233,7 +233,8 @@ impl Environment for Context<'_> {
         positional: &[ScalarValue],
         named: &[(String, ScalarValue)],
     ) -> Option<Result<Arc<dyn TableProvider>>> {
-        let history = describe::clustering_history_function(self, name, positional, named);
+        let history = describe::clustering_history_function(self, name, positional, named)
+            .or_else(|| describe::task_history_function(self, name, positional, named));
         history.map(|report| report?.into_table()).or_else(|| recall::table_function(self, name, positional, named))
     }
 

@@ -24,12 +24,14 @@ mod settings;
 mod split;
 mod statements;
 mod syntax;
+mod tasks;
 
 pub use result::QueryResult;
 pub(crate) use row_expression::compile_expression;
 pub(crate) use scan::MatchingRows;
 pub use session::Session;
 pub use split::{ScriptStatement, StatementSplitter};
+pub(crate) use tasks::{GraphOutcome, Schedule, TaskCall, TaskOrder};
 
 /// Whether our grammar accepts the statement.
 #[cfg(any(test, fuzzing))]

@@ -1,5 +1,7 @@
 //! A session: runs statements one after another, and keeps the transaction that they are in.
 
+mod task;
+
 use super::command::{self, Command};
 use super::constant::Properties;
 use super::context::Context;
@@ -122,6 +124,7 @@ impl Session {
                 let report = table.map(|table| self.database.recluster(table, &self.monitor)).transpose()?;
                 self.answer(clustering::report(report.unwrap_or_default())?)
             }
+            Command::Task(command) => self.task_command(command),
             Command::Vacuum { is_dry_run } => {
                 let report = self.database.run_vacuum(is_dry_run, &self.monitor)?;
                 let counts = [

@@ -4,7 +4,11 @@ use datafusion::common::ScalarValue;
 
 use super::constant::Constant;
 use super::context::Context;
+<<<<<<< HEAD
 use super::{clustering, delta};
+=======
+use super::{clustering, tasks};
+>>>>>>> 4e698bf (Add tasks, task graphs and their scheduler)
 use crate::catalog::ObjectKind;
 use crate::error::{Error, Result};
 use crate::table::At;
@@ -31,6 +35,10 @@ pub(super) fn is_known(name: &str) -> bool {
 pub(super) fn call(context: &Context<'_>, name: &str, arguments: &[ScalarValue]) -> Result<ScalarValue> {
     let arguments: Vec<Constant> =
         arguments.iter().map(|value| Constant::new(&format!("the argument of {name}"), value.clone())).collect();
+    if let Some(answer) = tasks::function(context.settings.task.as_deref(), name, &arguments) {
+        context.inputs.borrow_mut().has_others = true;
+        return answer;
+    }
     let resolve =
         |name: &Constant, kind| context.directory(|directory| directory.resolve(&Name::parse(&name.text()?)?, kind));
     let table_version =
@@ -66,10 +74,11 @@ pub(super) fn call(context: &Context<'_>, name: &str, arguments: &[ScalarValue])
             pending.has_data().into()
         }
         _ => {
-            return Err(Error::invalid(match FUNCTIONS.iter().find(|(known, _)| *known == name) {
+            let functions = FUNCTIONS.iter().chain(tasks::FUNCTIONS);
+            return Err(Error::invalid(match functions.clone().find(|(known, _)| *known == name) {
                 Some((_, usage)) => format!("{name} cannot take {} argument(s); write {name}{usage}", arguments.len()),
                 None => {
-                    format!("unknown function {name}{}", suggestion(name, FUNCTIONS.iter().map(|(known, _)| *known)))
+                    format!("unknown function {name}{}", suggestion(name, functions.map(|(known, _)| *known)))
                 }
             }));
         }

@@ -9,6 +9,7 @@ use datafusion::common::ScalarValue;
 use super::constant::Constant;
 use super::query;
 use super::recall::Recorder;
+use super::tasks::TaskCall;
 use crate::error::{Error, Result};
 use crate::table::Database;
 use crate::types::{Identifier, suggestion};
@@ -112,6 +113,8 @@ pub(super) struct Settings {
     /// Oldest first.
     pub statements: VecDeque<StatementId>,
     pub recorder: Arc<Recorder>,
+    /// The run that the session is part of.
+    pub task: Option<Arc<TaskCall>>,
 }
 
 impl Settings {
@@ -137,6 +140,7 @@ impl Settings {
             branch: None,
             statements: VecDeque::new(),
             recorder: Recorder::new(database),
+            task: None,
         }
     }
 
@@ -158,6 +162,12 @@ impl Settings {
         }
         self.parameters = parameters;
         Ok(())
+    }
+
+    pub fn set_parameters_from_text(&mut self, database: &Database, values: &BTreeMap<String, String>) -> Result<()> {
+        let constant =
+            |(name, value): (&String, &String)| (name.clone(), Some(Constant::new(name, value.as_str().into())));
+        self.set_parameters(database, values.iter().map(constant).collect())
     }
 
     pub fn remember(&mut self, statement: StatementId) {

@@ -6,6 +6,7 @@ mod check_and_backup;
 mod clustering;
 mod corner_cases;
 mod damage;
+mod exactly_once;
 #[cfg(target_os = "linux")]
 mod faults;
 #[cfg(feature = "sql")]
@@ -24,6 +25,8 @@ mod pruning;
 mod recall;
 #[cfg(feature = "sql")]
 mod scenarios;
+#[cfg(feature = "sql")]
+mod scheduler;
 mod search;
 #[path = "../../simulator/mod.rs"]
 mod simulator;

@@ -11,26 +11,26 @@ use crate::support::*;
 
 const READY: &str = "the child is ready";
 
-fn open(directory: impl AsRef<Path>) -> Result<Database> {
+pub fn open(directory: impl AsRef<Path>) -> Result<Database> {
     Database::open_with(directory, &Options::default().tiny_thresholds().lock_timeout(Duration::from_secs(120)))
 }
 
 /// In a child: the database's directory and the child's number.
-fn role() -> Option<(String, i64)> {
+pub fn role() -> Option<(String, i64)> {
     Some((std::env::var("FIRNDB_TEST_DIRECTORY").ok()?, std::env::var("FIRNDB_TEST_CHILD").ok()?.parse().ok()?))
 }
 
 /// In a child: tells the parent, and waits for it to call [`Peer::release`].
-fn await_release() {
+pub fn await_release() {
     println!("\n{READY}");
     std::io::stdin().read_exact(&mut [0]).unwrap();
 }
 
-struct Peer(Child, BufReader<ChildStdout>);
+pub struct Peer(Child, BufReader<ChildStdout>);
 
 impl Peer {
     /// Returns once the child has called [`await_release`].
-    fn start(directory: &Path, number: i64) -> Self {
+    pub fn start(directory: &Path, number: i64) -> Self {
         let mut child = Command::new(std::env::current_exe().unwrap())
             .args([std::thread::current().name().unwrap(), "--exact", "--nocapture"])
             .env("FIRNDB_TEST_DIRECTORY", directory)
@@ -45,11 +45,11 @@ impl Peer {
         peer
     }
 
-    fn release(&mut self) {
+    pub fn release(&mut self) {
         self.0.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
     }
 
-    fn has_ended(&mut self) -> bool {
+    pub fn has_ended(&mut self) -> bool {
         self.0.try_wait().unwrap().inspect(|status| assert!(status.success(), "a child failed")).is_some()
     }
 }

@@ -9,13 +9,14 @@
 //! --@ session NAME   continue in another session, which shares nothing but the directory
 //! --@ restart        end the session and start it again
 //! --@ sleep SECONDS  move the clock; likewise `days`
+//! --@ serve          start a service, let it do all that is due, and stop it
 //! --@ fresh          continue on a new, empty database
 //! ```
 
 use std::collections::HashMap;
 
 use firndb::arrow::util::display::{ArrayFormatter, FormatOptions};
-use firndb::{Result, Session, Stats};
+use firndb::{Result, ServiceOptions, Session, Stats};
 
 use crate::support::TestDb;
 
@@ -46,6 +47,9 @@ scenarios! {
     sessions,
     streams,
     streams_on_views,
+    task_graphs,
+    task_schedules,
+    tasks,
     time_travel,
     transactions,
 }
@@ -64,6 +68,7 @@ fn run(script: &str) {
         match line.strip_prefix("--@ ").map(|directive| directive.split_once(' ').unwrap_or((directive, ""))) {
             Some(("fresh", _)) => (sessions, database, current) = (HashMap::new(), TestDb::new(), "main"),
             Some(("session", name)) => current = name,
+            Some(("serve", _)) => database.start_service(&ServiceOptions::default()).unwrap().catch_up().unwrap(),
             Some(("restart", _)) => drop(sessions.remove(current)),
             Some(("sleep", seconds)) => database.clock.advance(seconds.parse::<i64>().unwrap() * 1_000_000),
             Some(("days", days)) => database.pass_days(days.parse().unwrap()),

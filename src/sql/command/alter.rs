@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Value};
 use datafusion::sql::sqlparser::dialect::{Dialect, Precedence, SnowflakeDialect};
 
-use super::{Change, Command, Cursor, DefaultClause, Define, Point, Property, TableElements};
+use super::{Change, Command, Cursor, DefaultClause, Define, Point, Property, TableElements, TaskChange};
 use crate::catalog::ObjectKind;
 use crate::error::Result;
 use crate::sql::syntax;
@@ -29,6 +29,7 @@ pub(crate) enum Alteration {
     DropConstraint(Identifier),
     ClusterBy(ClusterKey),
     DropClusteringKey,
+    Task(TaskChange),
     SuspendRecluster(bool),
     AddSearch(Vec<SearchChoice>),
     DropSearch(Vec<SearchChoice>),
@@ -61,6 +62,7 @@ impl Cursor<'_> {
         let alteration = match kind {
             _ if self.eat("RENAME TO") => Alteration::Rename(self.name()?),
             _ if kind.can_be_undropped() && self.eat("SWAP WITH") => Alteration::Swap(self.name()?),
+            ObjectKind::Task => Alteration::Task(self.task_change()?),
             ObjectKind::Sequence if !self.at("UNSET") => {
                 self.eat("SET");
                 let properties = [self.counting()?, self.properties()?].concat();

@@ -4,7 +4,7 @@ use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
-use super::{Cursor, Point, Property};
+use super::{Cursor, Point, Property, TaskClause};
 use crate::catalog::ObjectKind;
 use crate::error::{Error, Result};
 use crate::sql::syntax;
@@ -31,6 +31,7 @@ pub(crate) enum Body {
     View { column_names: Vec<Identifier>, text: String },
     Stream { on: ObjectKind, source: ObjectName, point: Option<Point> },
     Sequence,
+    Task(Vec<TaskClause>),
 }
 
 #[derive(Default)]
@@ -82,7 +83,8 @@ impl Cursor<'_> {
                 if is_temporary { "temporary" } else { "transient" }
             )));
         }
-        let (mut properties, mut cluster_key) = (self.properties()?, None);
+        let mut properties = if kind == ObjectKind::Task { Vec::new() } else { self.properties()? };
+        let mut cluster_key = None;
         if kind == ObjectKind::Table {
             self.table_options(&mut properties, &mut cluster_key)?;
         }
@@ -114,6 +116,7 @@ impl Cursor<'_> {
                 properties.extend(self.counting()?);
                 Body::Sequence
             }
+            ObjectKind::Task => Body::Task(self.task_clauses()?),
             _ => Body::Container,
         };
         properties.extend(self.properties()?);

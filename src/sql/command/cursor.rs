@@ -10,11 +10,12 @@ use crate::error::{Error, Result};
 use crate::sql::syntax;
 use crate::types::{Identifier, suggestion};
 
-const OBJECT_KINDS: [(&str, ObjectKind); 6] = [
+const OBJECT_KINDS: [(&str, ObjectKind); 7] = [
     ("TABLE", ObjectKind::Table),
     ("VIEW", ObjectKind::View),
     ("STREAM", ObjectKind::Stream),
     ("SEQUENCE", ObjectKind::Sequence),
+    ("TASK", ObjectKind::Task),
     ("SCHEMA", ObjectKind::Schema),
     ("DATABASE", ObjectKind::Database),
 ];
@@ -22,11 +23,12 @@ const OBJECT_KINDS: [(&str, ObjectKind); 6] = [
 pub(super) struct Cursor<'a> {
     pub parser: Parser<'static>,
     sql: &'a str,
+    pub is_in_task: bool,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(sql: &'a str) -> Result<Self> {
-        Ok(Self { parser: syntax::parser(sql)?, sql })
+        Ok(Self { parser: syntax::parser(sql)?, sql, is_in_task: false })
     }
 
     pub fn finish(&mut self) -> Result<()> {
@@ -159,7 +161,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn object_kind(&mut self) -> Result<ObjectKind> {
-        let what = "TABLE, VIEW, STREAM, SEQUENCE, SCHEMA or DATABASE";
+        let what = "TABLE, VIEW, STREAM, SEQUENCE, TASK, SCHEMA or DATABASE";
         self.eat_object_kind().map_or_else(|| self.none_of(&OBJECT_KINDS.map(|(word, _)| word), what), Ok)
     }
 

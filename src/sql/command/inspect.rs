@@ -27,11 +27,12 @@ pub(crate) struct Show {
     pub limit: Option<u64>,
 }
 
-const LISTINGS: [(&str, Listing); 11] = [
+const LISTINGS: [(&str, Listing); 12] = [
     ("TABLES", Listing::Objects(ObjectKind::Table)),
     ("VIEWS", Listing::Objects(ObjectKind::View)),
     ("STREAMS", Listing::Objects(ObjectKind::Stream)),
     ("SEQUENCES", Listing::Objects(ObjectKind::Sequence)),
+    ("TASKS", Listing::Objects(ObjectKind::Task)),
     ("SCHEMAS", Listing::Objects(ObjectKind::Schema)),
     ("DATABASES", Listing::Objects(ObjectKind::Database)),
     ("COLUMNS", Listing::Columns),

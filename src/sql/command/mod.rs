@@ -8,6 +8,7 @@ mod create;
 mod cursor;
 mod inspect;
 mod search;
+mod task;
 
 use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query};
 
@@ -17,6 +18,7 @@ pub(super) use cluster_key::parse_cluster_key;
 pub(super) use create::{Body, ColumnClause, Constraint, ConstraintKind, Create, DefaultClause, TableElements};
 use cursor::Cursor;
 pub(super) use inspect::{Listing, Show};
+pub(super) use task::{TaskChange, TaskClause, TaskCommand};
 
 use crate::catalog::ObjectKind;
 use crate::error::Result;
@@ -40,6 +42,7 @@ pub(super) enum Command {
     SetParameters(Vec<Property>),
     Use(ObjectKind, ObjectName),
     UseBranch(Identifier),
+    Task(TaskCommand),
     Begin,
     Commit,
     Rollback,
@@ -57,6 +60,7 @@ pub(super) enum Define {
     Alter(Box<Alter>),
     Drop { kind: ObjectKind, name: ObjectName, if_exists: bool, restrict: bool },
     Undrop { kind: ObjectKind, name: ObjectName },
+    EnableTasks(Box<Expr>),
 }
 
 /// `word(key => value)`, as in `AT(VERSION => 7)`.
@@ -95,6 +99,9 @@ const VERBS: [&str; 23] = [
 
 impl Cursor<'_> {
     fn command(&mut self) -> Result<Command> {
+        if let Some(command) = self.task_command()? {
+            return Ok(command);
+        }
         if self.at_query() {
             return self.query().map(Command::Query);
         }

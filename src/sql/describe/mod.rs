@@ -8,9 +8,11 @@ mod report;
 mod search;
 mod show;
 mod streams;
+mod tasks;
 
 pub(super) use clustering_history::clustering_history_function;
 pub(super) use information_schema::information_schema;
 pub(super) use report::Report;
 pub(super) use search::search_optimization;
 pub(super) use show::{describe, show};
+pub(super) use tasks::task_history_function;

@@ -54,6 +54,7 @@ pub(super) fn list(context: &Context<'_>, kind: ObjectKind, objects: Vec<Lineage
             .number("interval", |(_, definition, _)| definition.step)
             .maybe_text("comment", |(sequence, ..)| sequence.object.comment.as_ref())
             .finish(),
+        ObjectKind::Task => super::tasks::list(objects)?,
         ObjectKind::Stream => super::streams::list(context, objects)?,
         _ => {
             let scope = context.scope();

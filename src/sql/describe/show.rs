@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::ast::ObjectName;
 
 use super::facts::{ColumnFacts, columns_of};
 use super::{Report, objects};
-use crate::catalog::{Lineage, ObjectKind};
+use crate::catalog::{Definition, Lineage, ObjectKind, TaskDefinition};
 use crate::error::{Error, Result};
 use crate::sql::command::{Listing, Show};
 use crate::sql::constant::Constant;
@@ -91,7 +91,7 @@ pub(crate) fn show(context: &Context<'_>, show: &Show) -> Result<Report> {
         Listing::Parameters => {
             let parameters = show
                 .place(context, None)?
-                .map_or_else(|| session_parameters(context), |object| object_parameters(&object));
+                .map_or_else(|| session_parameters(context), |object| parameters_of(context, object));
             Ok(Report::of(&show.narrow(parameters, |parameter| parameter.key)?)
                 .text("key", |parameter| parameter.key)
                 .text("value", |parameter| &parameter.value)
@@ -128,6 +128,44 @@ fn session_parameters(context: &Context<'_>) -> Vec<Parameter> {
         description,
     };
     pairs.map(parameter).collect()
+}
+
+fn task_parameters(task: &TaskDefinition) -> Vec<Parameter> {
+    let parameter = |key, get: fn(&TaskDefinition) -> u32, description| {
+        let (value, default) = (get(task).to_string(), get(&TaskDefinition::default()).to_string());
+        Parameter { level: if value == default { "" } else { "TASK" }.into(), key, value, default, description }
+    };
+    vec![
+        parameter(
+            "SUSPEND_TASK_AFTER_NUM_FAILURES",
+            TaskDefinition::failures_to_suspend,
+            "Failed runs in a row after which the task is suspended",
+        ),
+        parameter("TASK_AUTO_RETRY_ATTEMPTS", TaskDefinition::retry_attempts, "Times that a failed run is retried"),
+        parameter(
+            "USER_TASK_MINIMUM_TRIGGER_INTERVAL_IN_SECONDS",
+            TaskDefinition::trigger_interval_seconds,
+            "The least time between two triggered runs",
+        ),
+        parameter("USER_TASK_TIMEOUT_MS", TaskDefinition::timeout_millis, "The time after which a run fails"),
+    ]
+}
+
+/// Those that the task sets for its session.
+fn task_session_parameters(context: &Context<'_>, task: &TaskDefinition) -> Vec<Parameter> {
+    let own = |(key, default, description)| {
+        Some(Parameter { key, value: task.parameters.get(key)?.clone(), default, level: "TASK".into(), description })
+    };
+    context.settings.defaults.list().into_iter().filter_map(own).collect()
+}
+
+fn parameters_of(context: &Context<'_>, object: Lineage) -> Vec<Parameter> {
+    match &object.object.definition {
+        Definition::Task(task) => {
+            task_session_parameters(context, task).into_iter().chain(task_parameters(task)).collect()
+        }
+        _ => object_parameters(&object),
+    }
 }
 
 fn object_parameters(object: &Lineage) -> Vec<Parameter> {
@@ -198,7 +236,9 @@ pub(crate) fn describe(context: &Context<'_>, kind: ObjectKind, name: &ObjectNam
     let name = planner.name(name)?;
     let object = context.directory(|directory| directory.resolve_any(&name, kind))?;
     Ok(match kind {
-        ObjectKind::Stream | ObjectKind::Sequence => objects::list(context, kind, vec![object.expect_kind(kind)?])?,
+        ObjectKind::Stream | ObjectKind::Sequence | ObjectKind::Task => {
+            objects::list(context, kind, vec![object.expect_kind(kind)?])?
+        }
         ObjectKind::Database | ObjectKind::Schema => {
             let children = context.directory(|directory| directory.children(object.object.id))?;
             Report::of(&children.into_iter().map(|child| Lineage::within(Some(&object), child)).collect::<Vec<_>>())

@@ -65,6 +65,7 @@ impl Running<'_, '_> {
                 .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
         }
         let created = match &create.body {
+            Body::Task(clauses) => self.create_task(new, clauses)?,
             Body::Container => self.statement.create_container(&new, kind)?,
             Body::Sequence => self.statement.create_sequence(&new, counting(&mut properties)?)?,
             Body::Clone { source, point, skips_expired } => {

@@ -5,6 +5,7 @@ mod create;
 mod elements;
 mod insert;
 mod modify;
+mod task;
 
 use arrow::array::ArrayRef;
 use arrow::array::timezone::Tz;
@@ -98,6 +99,7 @@ pub(super) fn define(statement: &mut Statement<'_>, settings: &Settings, define:
             running.statement.drop_object(object.clone())?;
             report(&object, "dropped")
         }
+        Define::EnableTasks(name) => running.enable_tasks(name).and_then(|()| Output::done()),
         Define::Undrop { kind, name } => {
             let dropped = running.find_dropped(*kind, name)?;
             running.statement.undrop(dropped.clone())?;

@@ -111,6 +111,9 @@ impl Statement<'_> {
 }
 
 fn check_move(before: &Lineage, moved: &Lineage) -> Result<()> {
+    if before.object.kind() == ObjectKind::Task {
+        return Err(Error::unsupported(format!("{before} cannot be renamed or moved; clone it, then drop it")));
+    }
     if before.object.reference().is_some() && before.object.parent != moved.object.parent {
         return Err(Error::invalid(format!("{before} cannot move to another table; clone it instead")));
     }

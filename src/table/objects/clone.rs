@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::NewObject;
-use crate::catalog::{Definition, Lifetime, Lineage, Object, ObjectKind, TableDefinition};
+use crate::catalog::{Activity, Definition, Lifetime, Lineage, Object, ObjectKind, TableDefinition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::history::{Point, unavailable};
 use crate::table::{At, Statement, version_before};
@@ -23,7 +23,7 @@ impl Statement<'_> {
         let point = if kind == ObjectKind::Table { Some(self.locate(source, at)?) } else { None };
         let definition = match &point {
             Some(point) => Definition::Table(self.definition_at(&original, point, self.asked_version(point, at)?)?),
-            None => original.object.definition.clone(),
+            None => at_rest(&original.object.definition),
         };
         let clone = self.create(new, kind, |clone| {
             if kind == ObjectKind::Table && !original.is_permanent() && clone.is_permanent() {
@@ -117,6 +117,7 @@ impl Statement<'_> {
         }
         let mut copies = Vec::new();
         self.copy_children(source.object.id, clone, version, skips_expired, &mut copies)?;
+        copies.retain(|(_, copy)| copy.kind() != ObjectKind::Task || !matches!(at, At::Timestamp(_)));
         let new_ids: HashMap<ObjectId, ObjectId> = copies.iter().map(|(original, copy)| (*original, copy.id)).collect();
         self.at_commit(move |commit, _| {
             let redirect = |id: &mut ObjectId| *id = *new_ids.get(id).unwrap_or(id);
@@ -167,7 +168,7 @@ impl Statement<'_> {
             let lifetime = if into.is_permanent() { child.lifetime } else { Lifetime::Transient };
             let blank = Object {
                 lifetime,
-                ..Object::new(self.new_object_id()?, into.object.id, &child.name, child.definition.clone())
+                ..Object::new(self.new_object_id()?, into.object.id, &child.name, at_rest(&child.definition))
             };
             let mut copy = Lineage::within(Some(into), blank);
             let today = self.directory(|directory| directory.lineage(child.id))?;
@@ -197,6 +198,15 @@ impl Statement<'_> {
         }
         Ok(())
     }
+}
+
+/// The clone of a task is suspended.
+fn at_rest(definition: &Definition) -> Definition {
+    let mut copy = definition.clone();
+    if let Definition::Task(task) = &mut copy {
+        task.activity = Activity::NeverResumed;
+    }
+    copy
 }
 
 /// Fills in what the clone was not given, as far as its lifetime allows.

@@ -6,6 +6,7 @@ use super::TableSpec;
 use super::alter::check_settings;
 use super::columns::Alteration;
 use super::drop::drop_object;
+use super::task::{check_joining, check_leaving};
 use crate::catalog::{
     Definition, Directory, Lifetime, Lineage, Object, ObjectKind, SequenceDefinition, TableDefinition,
 };
@@ -126,8 +127,12 @@ impl Statement<'_> {
         }
         let new = created.clone();
         self.at_commit(move |commit, directory| {
-            claim_name(directory, &new, replaces)?.map_or(Ok(()), |holder| drop_object(commit, &holder))?;
-            commit.create(new.object)
+            if let Some(holder) = claim_name(directory, &new, replaces)? {
+                check_leaving(directory, &holder)?;
+                drop_object(commit, &holder)?;
+            }
+            commit.create(new.object.clone())?;
+            check_joining(directory, &new)
         });
         Ok(created)
     }

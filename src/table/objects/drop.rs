@@ -2,6 +2,7 @@
 
 use super::alter::update_object;
 use super::create::claim_name;
+use super::task::unlink;
 use crate::catalog::{Commit, Dropped, Lineage, Object, ObjectKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::Statement;
@@ -36,7 +37,9 @@ impl Statement<'_> {
     pub fn drop_object(&mut self, object: Lineage) -> Result<()> {
         self.lock_with_contents(&object)?;
         self.at_commit(move |commit, directory| {
-            directory.live(object.object.id)?.map_or(Ok(()), |current| drop_object(commit, &current))
+            let Some(current) = directory.live(object.object.id)? else { return Ok(()) };
+            unlink(commit, directory, &current)?;
+            drop_object(commit, &current)
         });
         Ok(())
     }

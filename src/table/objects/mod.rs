@@ -12,6 +12,7 @@ mod drop;
 mod references;
 mod search;
 mod spec;
+mod task;
 
 pub(super) use alter::update_object;
 pub use cluster_key::ClusterKey;

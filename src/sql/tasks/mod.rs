@@ -1,0 +1,54 @@
+//! What the words in a task's definition mean, and what its statements can ask about their run.
+//!
+//! Running tasks is the pipeline's work. `EXECUTE TASK` reaches it with a [`TaskOrder`].
+
+mod call;
+mod condition;
+mod options;
+mod schedule;
+
+pub(crate) use call::TaskCall;
+pub(super) use call::{FUNCTIONS, function};
+pub(super) use condition::checked_condition;
+pub(super) use options::set_options;
+pub(crate) use schedule::Schedule;
+
+use super::describe::Report;
+use super::result::Output;
+use crate::catalog::{Lineage, RunState};
+use crate::error::{ErrorKind, Result};
+use crate::version::ObjectId;
+
+pub(crate) struct TaskOrder {
+    pub root: Lineage,
+    pub retries_last: bool,
+    /// The roots whose runs are waiting for this one.
+    pub callers: Vec<ObjectId>,
+}
+
+/// How a run of a graph ended.
+pub(crate) struct GraphOutcome {
+    pub group: String,
+    /// That of the root, or the failure of any task.
+    pub ending: Result<RunState>,
+}
+
+impl GraphOutcome {
+    pub(super) fn into_output(self, root: &Lineage, awaits: bool) -> Result<Output> {
+        let (status, message) = match self.ending {
+            Err(error) if awaits || error.kind() == ErrorKind::Cancelled => return Err(error),
+            Err(error) => ("FAILED", format!("The run of {root} ended because {error}")),
+            Ok(RunState::Skipped) => ("SKIPPED", format!("The run of {root} was skipped: its condition is false.")),
+            Ok(_) => ("SUCCEEDED", format!("The run of {root} succeeded.")),
+        };
+        if !awaits {
+            return Output::status(message);
+        }
+        Report::of(&[()])
+            .text("MESSAGE", |()| &message)
+            .text("GRAPH_RUN_GROUP_ID", |()| &self.group)
+            .text("STATUS", |()| status)
+            .finish()
+            .into_output()
+    }
+}
