@@ -11,12 +11,13 @@ pub struct Grammar {
     pub random: Rng,
     /// The statements that create the views which queries have named so far.
     pub views: Vec<String>,
+    pub tables_read: Vec<&'static str>,
     last_id: u32,
 }
 
 impl Grammar {
     pub fn new(seed: u64) -> Self {
-        Self { random: Rng::with_seed(seed), views: Vec::new(), last_id: 0 }
+        Self { random: Rng::with_seed(seed), views: Vec::new(), tables_read: Vec::new(), last_id: 0 }
     }
 
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -27,6 +28,7 @@ impl Grammar {
     pub fn query(&mut self, tables: usize) -> String {
         if tables == 1 {
             let (table, value, filter) = (self.pick(&TABLES), self.value("t", "t"), self.filter("t"));
+            self.tables_read.push(table);
             return format!("SELECT t.k, {value} AS v, '{table}' || t.id AS origin FROM {table} t WHERE {filter}");
         }
         let on_left = self.random.usize(1..tables);

@@ -86,7 +86,7 @@ impl Trial {
     }
 
     fn create(&mut self) -> Result<(), String> {
-        let tables = self.grammar.pick(&[1, 2, 2, 3, 3, 4]);
+        let tables = self.grammar.pick(&[1, 2, 2, 2, 3, 3, 3, 4]);
         let query = self.grammar.query(tables);
         let mut definitions = Vec::from(TABLES.map(|table| {
             format!("CREATE TABLE {table} (id INT, k INT, v INT, unseen INT) CLUSTER BY (k) MAX_PARTITION_ROWS = 3")
@@ -110,8 +110,9 @@ impl Trial {
     }
 
     fn change_tables(&mut self) -> Result<(), String> {
-        for _ in 0..self.grammar.random.usize(1..6) {
-            let table = self.grammar.pick(&TABLES);
+        let read = self.grammar.tables_read.clone();
+        for _ in 0..self.grammar.random.usize(2..9) {
+            let table = self.grammar.pick(&read);
             let sql = if self.grammar.random.usize(..5) < 2 {
                 let insert = self.grammar.insert(table, 2);
                 self.execute(&insert.replace("INTO ", "INTO grown."))?;

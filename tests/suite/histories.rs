@@ -37,7 +37,7 @@ fn random_histories_agree_with_the_reference_through_sql() {
 #[test]
 fn streams_on_random_views_hold_exactly_what_changed() {
     let mut tally = Tally::default();
-    for seed in 0..3 {
+    for seed in 0..4 {
         tally.add(crate::simulator::views::check(seed).unwrap_or_else(|script| panic!("seed {seed} fails:\n{script}")));
     }
     let kinds = ["INSERT|false", "DELETE|false", "INSERT|true", "Appended", "Initial"];
