@@ -4,11 +4,7 @@ use datafusion::common::ScalarValue;
 
 use super::constant::Constant;
 use super::context::Context;
-<<<<<<< HEAD
-use super::{clustering, delta};
-=======
-use super::{clustering, tasks};
->>>>>>> 4e698bf (Add tasks, task graphs and their scheduler)
+use super::{clustering, delta, tasks};
 use crate::catalog::ObjectKind;
 use crate::error::{Error, Result};
 use crate::table::At;
