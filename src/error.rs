@@ -41,6 +41,8 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// The code of the exception, if a procedure raised this.
+    raised_code: Option<i16>,
 }
 
 impl Error {
@@ -50,7 +52,15 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), raised_code: None }
+    }
+
+    pub(crate) fn raised_with(self, code: i16) -> Self {
+        Self { raised_code: Some(code), ..self }
+    }
+
+    pub(crate) fn raised_code(&self) -> Option<i16> {
+        self.raised_code
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -82,7 +92,7 @@ impl Error {
 
     /// Puts the object that the failure belongs to in front of the message.
     pub(crate) fn within(self, object: impl std::fmt::Display) -> Self {
-        Self::new(self.kind, format!("{object}: {}", self.message))
+        Self { message: format!("{object}: {}", self.message), ..self }
     }
 }
 

@@ -19,6 +19,10 @@ pub(crate) const MAX_EXPRESSION_DEPTH: usize = 256;
 /// Each level doubles the optimiser's work.
 pub(crate) const MAX_SUBQUERY_DEPTH: usize = 10;
 pub(crate) const MAX_VIEW_DEPTH: usize = 32;
+/// Blocks, branches and loops inside each other.
+pub(crate) const MAX_BLOCK_DEPTH: usize = 64;
+/// CALL, EXECUTE IMMEDIATE and anonymous blocks inside each other.
+pub(crate) const MAX_CALL_DEPTH: usize = 200;
 pub(crate) const MAX_TABLES: usize = 1000;
 pub(crate) const MAX_RECURSION_ROUNDS: usize = 100_000;
 pub(crate) const MAX_PATTERN_BYTES: usize = 1 << 20;

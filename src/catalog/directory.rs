@@ -91,7 +91,7 @@ impl Directory<'_> {
         Ok(dropped)
     }
 
-    fn visible(&self, mut objects: Vec<Object>) -> Vec<Object> {
+    pub(super) fn visible(&self, mut objects: Vec<Object>) -> Vec<Object> {
         objects.retain(|object| {
             object.owner().is_none_or(|owner| Some(owner) == self.scope.owner) && !object.has_expired(self.now_micros)
         });
@@ -102,8 +102,11 @@ impl Directory<'_> {
     /// The object that would clash with `wanted`. A temporary object hides a lasting one instead.
     pub fn holder_of_name(&self, wanted: &Object) -> Result<Option<Object>> {
         let named = self.visible(self.reader.children_named(wanted.parent, &wanted.name, self.version)?);
-        let clashes =
-            |other: &Object| other.kind().namespace() == wanted.kind().namespace() && other.owner() == wanted.owner();
+        let clashes = |other: &Object| {
+            other.kind().namespace() == wanted.kind().namespace()
+                && other.owner() == wanted.owner()
+                && other.overload() == wanted.overload()
+        };
         Ok(named.into_iter().find(|other| other.id != wanted.id && clashes(other)))
     }
 
@@ -148,6 +151,9 @@ impl Directory<'_> {
 
     /// The object of this name, which may be of any kind that shares `kind`'s names.
     pub fn resolve_any(&self, name: &Name, kind: ObjectKind) -> Result<Lineage> {
+        if matches!(kind, ObjectKind::Procedure | ObjectKind::Function) {
+            return self.overload(name, kind, None);
+        }
         let (container, last) = self.container(name, kind)?;
         self.child(container.as_ref(), kind, &last)
     }

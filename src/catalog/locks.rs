@@ -54,7 +54,7 @@ impl Drop for HeldLock<'_> {
 impl Catalog {
     pub fn hold_lock(&self, object: ObjectId, name: &str, patience: &Patience<'_>) -> Result<HeldLock<'_>> {
         let lease = Lease::acquire(&self.disk)?;
-        self.lock(lease.id(), object, name, patience).map(|()| HeldLock { catalog: self, lease })
+        self.lock(lease.id(), &[], object, name, patience).map(|()| HeldLock { catalog: self, lease })
     }
 
     /// For a lease that is about to end. If this fails, its end frees the locks all the same.
@@ -62,8 +62,16 @@ impl Catalog {
         let _ = self.write(Durability::Deferred, |writer| writer.release_locks(lease));
     }
 
-    /// Waits for the lock on an object, which `lease` must not hold yet. `name` is for messages.
-    pub fn lock(&self, lease: LeaseId, object: ObjectId, name: &str, patience: &Patience<'_>) -> Result<()> {
+    /// Waits for the lock on an object, which `lease` must not hold yet. `callers` are the leases of transactions
+    /// that cannot go on until this one has ended. `name` is for messages.
+    pub fn lock(
+        &self,
+        lease: LeaseId,
+        callers: &[LeaseId],
+        object: ObjectId,
+        name: &str,
+        patience: &Patience<'_>,
+    ) -> Result<()> {
         let (number, queue) = self.write(Durability::Deferred, |writer| {
             // A ticket is left behind if withdrawing it failed.
             writer.withdraw(lease, object)?;
@@ -73,21 +81,42 @@ impl Catalog {
             )?;
             Ok((writer.value("SELECT last_insert_rowid()", [])?, writer.tickets()?))
         })?;
-        let outcome =
-            self.await_turn(Ticket { number, object, lease, for_upkeep: patience.for_upkeep }, queue, name, patience);
+        let outcome = self.await_turn(
+            Ticket { number, object, lease, for_upkeep: patience.for_upkeep },
+            callers,
+            queue,
+            name,
+            patience,
+        );
         if outcome.is_err() {
             let _ = self.write(Durability::Deferred, |writer| writer.withdraw(lease, object));
         }
         outcome
     }
 
-    fn await_turn(&self, mine: Ticket, mut queue: Vec<Ticket>, name: &str, patience: &Patience<'_>) -> Result<()> {
+    fn await_turn(
+        &self,
+        mine: Ticket,
+        callers: &[LeaseId],
+        mut queue: Vec<Ticket>,
+        name: &str,
+        patience: &Patience<'_>,
+    ) -> Result<()> {
         let started = self.clock.now_micros();
         loop {
             if !queue.iter().any(|other| mine.waits_for(other)) {
                 return Ok(());
             }
             if !self.clear_dead(&queue)? {
+                if callers.iter().any(|caller| awaited(mine, &queue, i64::MAX).contains(caller)) {
+                    return Err(Error::new(
+                        ErrorKind::Locked,
+                        format!(
+                            "deadlock: the lock on {name} waits for the caller's transaction, which waits for this \
+                             one; end that before the call, or leave out BEGIN TRANSACTION here"
+                        ),
+                    ));
+                }
                 if closes_cycle(mine, &queue) {
                     let message = format!(
                         "deadlock: {name} is locked by a transaction that waits for this one; roll back, then try again"
@@ -129,16 +158,20 @@ impl Catalog {
 
 /// Whether `mine` is the newest request in a ring of transactions that wait for each other.
 fn closes_cycle(mine: Ticket, queue: &[Ticket]) -> bool {
+    awaited(mine, queue, mine.number).contains(&mine.lease)
+}
+
+/// The leases for which `mine` waits, directly or through requests that are numbered below `before`.
+fn awaited(mine: Ticket, queue: &[Ticket], before: i64) -> HashSet<LeaseId> {
     let (mut reached, mut waiting) = (HashSet::new(), vec![mine]);
     while let Some(request) = waiting.pop() {
         for ahead in queue.iter().filter(|other| request.waits_for(other)) {
             if reached.insert(ahead.lease) {
-                waiting
-                    .extend(queue.iter().filter(|ticket| ticket.lease == ahead.lease && ticket.number < mine.number));
+                waiting.extend(queue.iter().filter(|ticket| ticket.lease == ahead.lease && ticket.number < before));
             }
         }
     }
-    reached.contains(&mine.lease)
+    reached
 }
 
 impl Reader {

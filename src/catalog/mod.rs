@@ -19,6 +19,7 @@ mod page;
 mod pins;
 mod receipt;
 mod record;
+mod routine;
 mod search;
 mod sqlite;
 mod task;
@@ -46,6 +47,7 @@ pub(crate) use object::{
     StreamDefinition, TableDefinition, ViewDefinition,
 };
 pub(crate) use pins::Pin;
+pub(crate) use routine::{Parameter, Returns, Routine, signatures, type_family};
 pub(crate) use search::{SearchDefinition, SearchTarget};
 pub(crate) use task::{Activity, Condition, Overlap, Task, TaskDefinition};
 pub(crate) use task_graph::{TaskGraph, TaskSet};

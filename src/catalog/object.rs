@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Clustering, SearchDefinition, TaskDefinition};
+use super::{Clustering, Routine, SearchDefinition, TaskDefinition};
 use crate::store::LeaseId;
 use crate::types::{Column, ColumnId};
 use crate::version::{ObjectId, Stamp, StatementId, Version};
@@ -31,6 +31,10 @@ pub enum ObjectKind {
     Tag,
     /// A statement that runs by itself.
     Task,
+    /// A stored script.
+    Procedure,
+    /// A stored expression or query, with parameters.
+    Function,
 }
 
 impl ObjectKind {
@@ -48,7 +52,13 @@ impl ObjectKind {
         match self {
             Self::Database => 1,
             Self::Schema => 2,
-            Self::Table | Self::View | Self::Stream | Self::Sequence | Self::Task => 3,
+            Self::Table
+            | Self::View
+            | Self::Stream
+            | Self::Sequence
+            | Self::Task
+            | Self::Procedure
+            | Self::Function => 3,
             Self::Branch | Self::Tag => 4,
         }
     }
@@ -111,6 +121,8 @@ pub(crate) enum Definition {
     Branch(Reference),
     Tag(Reference),
     Task(Box<TaskDefinition>),
+    Procedure(Routine),
+    Function(Routine),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -238,6 +250,8 @@ impl Object {
             Definition::Branch(_) => ObjectKind::Branch,
             Definition::Tag(_) => ObjectKind::Tag,
             Definition::Task(_) => ObjectKind::Task,
+            Definition::Procedure(_) => ObjectKind::Procedure,
+            Definition::Function(_) => ObjectKind::Function,
         }
     }
 

@@ -85,6 +85,24 @@ impl Monitor {
         *self.shared.counts.lock() = Counts::default();
     }
 
+    /// Counts `work` from zero, and then adds its figures to the earlier ones.
+    pub(crate) fn counting_apart<T>(&self, work: impl FnOnce() -> T) -> T {
+        let earlier = std::mem::take(&mut *self.shared.counts.lock());
+        let outcome = work();
+        let counts = &mut *self.shared.counts.lock();
+        let Counts { stats: part, scans, scanned: _ } = std::mem::replace(counts, earlier);
+        counts.scans.extend(scans.into_iter().take(MAX_SCANS_KEPT - counts.scans.len()));
+        let whole = &mut counts.stats;
+        whole.partitions_total += part.partitions_total;
+        whole.partitions_scanned += part.partitions_scanned;
+        whole.partitions_written += part.partitions_written;
+        whole.bytes_scanned += part.bytes_scanned;
+        whole.bytes_written += part.bytes_written;
+        whole.rows_planned += part.rows_planned;
+        whole.rows_visited += part.rows_visited;
+        outcome
+    }
+
     pub(crate) fn check_cancelled(&self) -> Result<()> {
         if self.shared.cancelled.load(Ordering::Relaxed) {
             return Err(Error::new(ErrorKind::Cancelled, "the statement was cancelled and changed nothing"));

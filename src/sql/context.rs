@@ -20,7 +20,7 @@ use crate::table::{At, Rows, Statement};
 use crate::types::{Identifier, Name, suggestion};
 use crate::version::ObjectId;
 
-/// A view being expanded. Its names are read where it is defined, and its tables at the point asked of it.
+/// A view or function being expanded. Its names are read where it is defined, and its tables at the point asked of it.
 struct Frame {
     place: (ObjectId, String),
     scope: Scope,
@@ -115,23 +115,32 @@ impl<'a> Context<'a> {
         definition: &ViewDefinition,
         at: At,
     ) -> Result<LogicalPlan> {
-        let depth = self.views.borrow().len();
-        // By name, so that a view which is about to replace another is caught too.
-        let place = (view.object.parent, view.object.name.clone());
-        if self.views.borrow().iter().any(|outer| outer.place == place) {
-            return Err(Error::invalid(format!("{view} refers to itself; define it over other tables or views")));
-        }
-        if depth == MAX_VIEW_DEPTH {
-            return Err(Error::new(
-                ErrorKind::LimitExceeded,
-                format!("{view} lies under {MAX_VIEW_DEPTH} other views, which is the limit; merge some of them"),
-            ));
-        }
-        self.views.borrow_mut().push(Frame { place, scope: view.scope(self.statement.scope.owner), at });
+        let is_outermost = self.enter(view, view.object.name.clone(), at)?;
         let plan = command::parse_query(&definition.query)
             .and_then(|query| name_columns(planner.query(*query)?, &definition.column_names));
         self.views.borrow_mut().pop();
-        if depth == 0 { plan.map_err(|error| error.within(view)) } else { plan }
+        if is_outermost { plan.map_err(|error| error.within(view)) } else { plan }
+    }
+
+    /// Begins to expand a view or function. Returns whether the statement itself names it.
+    fn enter(&self, stored: &Lineage, name: String, at: At) -> Result<bool> {
+        let mut frames = self.views.borrow_mut();
+        // By name, so that one which is about to replace another is caught too.
+        let place = (stored.object.parent, name);
+        if frames.iter().any(|outer| outer.place == place) {
+            return Err(Error::invalid(format!("{stored} refers to itself; define it without recursion")));
+        }
+        if frames.len() == MAX_VIEW_DEPTH {
+            let cause = format!("{stored} lies under {MAX_VIEW_DEPTH} other views or functions, which is the limit");
+            return Err(Error::new(ErrorKind::LimitExceeded, format!("{cause}; merge some of them")));
+        }
+        frames.push(Frame { place, scope: stored.scope(self.statement.scope.owner), at });
+        Ok(frames.len() == 1)
+    }
+
+    /// The point at which a table without AT or BEFORE is read.
+    fn inherited_point(&self) -> At {
+        self.views.borrow().last().map_or(At::Now, |view| view.at.clone())
     }
 }
 
@@ -160,7 +169,7 @@ impl Environment for Context<'_> {
             return scan::plan(Rows::Snapshot(statement.snapshot(&self.writable(name)?, &At::Now)?), true);
         }
         version.map_or(Ok(()), |_| self.unless_following(format_args!("AT, BEFORE or CHANGES on {name}")))?;
-        let inherited = self.views.borrow().last().map_or(At::Now, |view| view.at.clone());
+        let inherited = self.inherited_point();
         let reading = version
             .map_or(Ok(Reading::Rows(inherited)), |version| point::reading(planner, statement.now_micros, version))?;
         let is_present = matches!(reading, Reading::Rows(At::Now));
@@ -216,6 +225,27 @@ impl Environment for Context<'_> {
                 format!("session variable ${0} does not exist, so define it with SET {0} = …{nearest}", name.text),
             )
         })
+    }
+
+    fn script_variable(&self, name: &Name) -> Option<Result<ScalarValue>> {
+        let value = self.settings.script.value(name).filter(|_| self.views.borrow().is_empty())?;
+        Some(value.inspect(|value| self.inputs.borrow_mut().add_value(value)))
+    }
+
+    fn user_functions(&self, name: &Name) -> Result<Vec<Lineage>> {
+        match self.directory(|directory| directory.overloads(name, ObjectKind::Function)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            found => found,
+        }
+    }
+
+    fn enter_function(&self, function: &Lineage) -> Result<bool> {
+        self.inputs.borrow_mut().add_object(function);
+        self.enter(function, function.signature(), self.inherited_point())
+    }
+
+    fn leave_function(&self) {
+        self.views.borrow_mut().pop();
     }
 
     fn is_session_function(&self, name: &str) -> bool {

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-use arrow::datatypes::SchemaRef;
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
+use arrow::datatypes::{Int64Type, SchemaRef};
+use datafusion::common::ScalarValue;
 
 use super::query::Batches;
 use super::recall::{Recording, SavedResult};
+use super::spool::Spool;
 use crate::error::Result;
 use crate::version::StatementId;
 use crate::{Monitor, Stats};
@@ -17,6 +19,7 @@ pub(super) enum Output {
     Streamed(Batches, Option<String>),
     Cached(SavedResult),
     Ready(RecordBatch),
+    Spooled(Spool),
 }
 
 impl Output {
@@ -35,6 +38,19 @@ impl Output {
         )
     }
 
+    pub fn value(name: &str, value: &ScalarValue) -> Result<Self> {
+        Ok(Self::Ready(RecordBatch::try_from_iter_with_nullable([(name, value.to_array()?, true)])?))
+    }
+
+    /// What a change reports, in its one row of counts.
+    pub fn rows_changed(&self) -> Option<u64> {
+        let Self::Ready(batch) = self else { return None };
+        let columns = batch.schema_ref().fields().iter().zip(batch.columns());
+        let counts = columns.filter(|(field, _)| field.name().starts_with("number of rows"));
+        let counts = counts.filter_map(|(_, column)| column.as_primitive_opt::<Int64Type>()?.values().first());
+        counts.map(|count| *count as u64).reduce(u64::saturating_add)
+    }
+
     fn row<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>) -> Result<Self> {
         Ok(Self::Ready(RecordBatch::try_from_iter(columns)?))
     }
@@ -47,19 +63,21 @@ pub struct QueryResult {
     monitor: Monitor,
     batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>,
     recording: Option<Recording>,
+    pub(super) rows_changed: Option<u64>,
 }
 
 impl QueryResult {
     pub(super) fn new(output: Output, statement: StatementId, monitor: &Monitor, recording: Recording) -> Self {
-        let recording = recording.answered(statement, &output);
+        let (recording, rows_changed) = (recording.answered(statement, &output), output.rows_changed());
         let (schema, batches): (_, Box<dyn Iterator<Item = _> + Send>) = match output {
             Output::Streamed(batches, _) => (batches.schema(), Box::new(batches)),
-            Output::Cached(saved) => (saved.schema.clone(), until_cancelled(saved, monitor.clone())),
+            Output::Cached(saved) => (saved.schema.clone(), until_cancelled(saved.batches(), monitor.clone())),
+            Output::Spooled(rows) => (rows.schema.clone(), until_cancelled(rows.batches(), monitor.clone())),
             Output::Ready(batch) => {
                 (batch.schema(), Box::new(Some(batch).filter(|batch| batch.num_rows() > 0).map(Ok).into_iter()))
             }
         };
-        Self { schema, query_id: statement.to_string(), monitor: monitor.clone(), batches, recording }
+        Self { schema, query_id: statement.to_string(), monitor: monitor.clone(), batches, recording, rows_changed }
     }
 
     /// The schema of every batch.
@@ -79,8 +97,11 @@ impl QueryResult {
 }
 
 /// Ends after an error, as a running query does.
-fn until_cancelled(saved: SavedResult, monitor: Monitor) -> Box<dyn Iterator<Item = Result<RecordBatch>> + Send> {
-    Box::new(saved.batches().scan(true, move |goes_on, batch| {
+fn until_cancelled(
+    batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+    monitor: Monitor,
+) -> Box<dyn Iterator<Item = Result<RecordBatch>> + Send> {
+    Box::new(batches.scan(true, move |goes_on, batch| {
         let batch = goes_on.then(|| monitor.check_cancelled().and(batch))?;
         *goes_on = batch.is_ok();
         Some(batch)

@@ -9,6 +9,7 @@ use datafusion::common::ScalarValue;
 use super::constant::Constant;
 use super::query;
 use super::recall::Recorder;
+use super::script::Variables;
 use super::tasks::TaskCall;
 use crate::error::{Error, Result};
 use crate::table::Database;
@@ -109,6 +110,7 @@ pub(super) struct Settings {
     pub defaults: Parameters,
     pub engine: query::Engine,
     pub variables: BTreeMap<String, ScalarValue>,
+    pub script: Variables,
     pub branch: Option<Identifier>,
     /// Oldest first.
     pub statements: VecDeque<StatementId>,
@@ -137,6 +139,7 @@ impl Settings {
             defaults,
             engine,
             variables: BTreeMap::new(),
+            script: Variables::default(),
             branch: None,
             statements: VecDeque::new(),
             recorder: Recorder::new(database),

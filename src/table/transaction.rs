@@ -7,6 +7,7 @@ use super::{Database, Statement, write};
 use crate::Monitor;
 use crate::catalog::{Commit, Directory, Lineage, Patience, Pin, Scope, Staging};
 use crate::error::{Error, ErrorKind, Result};
+use crate::store::LeaseId;
 use crate::version::{Entry, ObjectId, Stamp, StatementId, Version};
 
 /// Writes to any number of tables that become visible and durable together, or not at all.
@@ -26,6 +27,8 @@ pub struct Transaction {
     /// By table and channel. Rows committed without their position would be doubled, so each of these fails the commit.
     pub(super) refused_offsets: HashMap<(ObjectId, String), Error>,
     statements: Vec<StatementId>,
+    /// The leases of the transactions that hold locks and are suspended until this one ends.
+    callers: Vec<LeaseId>,
 }
 
 #[derive(Clone)]
@@ -71,7 +74,16 @@ impl Transaction {
             work: Vec::new(),
             refused_offsets: HashMap::new(),
             statements: Vec::new(),
+            callers: Vec::new(),
         })
+    }
+
+    /// Makes it a deadlock to wait for one of `caller`'s locks.
+    pub(crate) fn is_awaited_by(&mut self, caller: &Self) -> Result<()> {
+        if !caller.locks.is_empty() {
+            self.callers.push(caller.staging.lease()?);
+        }
+        Ok(())
     }
 
     /// Runs one statement. If it fails, the transaction is as it was, apart from any locks taken.
@@ -99,7 +111,7 @@ impl Transaction {
         if self.locks.contains(&object) {
             return Ok(false);
         }
-        self.database.engine().catalog.lock(self.staging.lease()?, object, name, patience)?;
+        self.database.engine().catalog.lock(self.staging.lease()?, &self.callers, object, name, patience)?;
         Ok(self.locks.insert(object))
     }
 

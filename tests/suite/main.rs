@@ -27,6 +27,8 @@ mod recall;
 mod scenarios;
 #[cfg(feature = "sql")]
 mod scheduler;
+#[cfg(feature = "sql")]
+mod scripts;
 mod search;
 #[path = "../../simulator/mod.rs"]
 mod simulator;

@@ -1,5 +1,5 @@
-//! Runs the SQL scripts in `scenarios/`. A statement ends at a line that ends in `;`, and the lines after it say
-//! what must hold. With none, it must merely succeed.
+//! Runs the SQL scripts in `scenarios/`. A statement ends at a line that ends in `;`, outside `$$`, and the lines
+//! after it say what must hold. With none, it must merely succeed.
 //!
 //! ```text
 //! --> a|1|NULL       one expected row, or (no rows); order matters only if the statement has ORDER BY
@@ -37,14 +37,17 @@ scenarios! {
     columns_and_constraints,
     objects,
     offsets,
+    procedures,
     pruning,
     pruning_techniques,
     query_history,
     result_cache,
     result_scan,
     retention,
+    scripting,
     search_optimization,
     sessions,
+    sql_functions,
     streams,
     streams_on_views,
     task_graphs,
@@ -76,7 +79,7 @@ fn run(script: &str) {
             None if line.starts_with("--") => assert!(line.starts_with("-- "), "line {number} follows no statement"),
             None => sql = format!("{sql}{line}\n"),
         }
-        if sql.trim_end().ends_with(';') {
+        if sql.trim_end().ends_with(';') && sql.matches("$$").count() % 2 == 0 {
             let is_expectation =
                 |(line, _): &(&str, _)| ["-->", "--=", "--!", "--?"].iter().any(|mark| line.starts_with(mark));
             let expected: Vec<&str> =

@@ -65,6 +65,13 @@ pub(crate) enum ConstraintKind {
     Key { kind: &'static str, columns: Vec<Identifier>, references: Option<(ObjectName, Vec<Identifier>)>, rely: bool },
 }
 
+pub(super) fn check_replacing(replaces: bool, if_not_exists: bool) -> Result<()> {
+    if replaces && if_not_exists {
+        return Err(Error::invalid("OR REPLACE and IF NOT EXISTS are incompatible; keep one of them"));
+    }
+    Ok(())
+}
+
 impl Cursor<'_> {
     pub(super) fn create(&mut self) -> Result<Create> {
         let replaces = self.eat("OR REPLACE");
@@ -72,9 +79,7 @@ impl Cursor<'_> {
             ["LOCAL TEMPORARY", "GLOBAL TEMPORARY", "TEMPORARY", "TEMP", "VOLATILE"].iter().any(|word| self.eat(word));
         let is_transient = !is_temporary && self.eat("TRANSIENT");
         let (kind, if_not_exists, name) = (self.object_kind()?, self.eat("IF NOT EXISTS"), self.name()?);
-        if replaces && if_not_exists {
-            return Err(Error::invalid("OR REPLACE and IF NOT EXISTS are incompatible; keep one of them"));
-        }
+        check_replacing(replaces, if_not_exists)?;
         if (is_temporary && !matches!(kind, ObjectKind::Table | ObjectKind::View))
             || (is_transient && !kind.can_be_undropped())
         {

@@ -22,13 +22,17 @@ const OBJECT_KINDS: [(&str, ObjectKind); 7] = [
 
 pub(super) struct Cursor<'a> {
     pub parser: Parser<'static>,
+    /// How many blocks, branches and loops lie around what is being read.
+    pub depth: usize,
     sql: &'a str,
     pub is_in_task: bool,
+    /// The line that was last looked for, from 0, and its offset in `sql`.
+    known_line: (usize, usize),
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(sql: &'a str) -> Result<Self> {
-        Ok(Self { parser: syntax::parser(sql)?, sql, is_in_task: false })
+        Ok(Self { parser: syntax::parser(sql)?, depth: 0, sql, is_in_task: false, known_line: (0, 0) })
     }
 
     pub fn finish(&mut self) -> Result<()> {
@@ -38,6 +42,15 @@ impl<'a> Cursor<'a> {
 
     pub fn at_end(&self) -> bool {
         matches!(self.parser.peek_token_ref().token, Token::EOF | Token::SemiColon)
+    }
+
+    pub fn token_ahead(&self, steps: usize) -> &Token {
+        &self.parser.peek_nth_token_ref(steps).token
+    }
+
+    /// The line of the next token.
+    pub fn line(&self) -> u64 {
+        self.parser.peek_token_ref().span.start.line
     }
 
     pub fn expected<T>(&self, what: &str) -> Result<T> {
@@ -53,6 +66,7 @@ impl<'a> Cursor<'a> {
             Token::Comma => wanted == ",",
             Token::Eq => wanted == "=",
             Token::RArrow => wanted == "=>",
+            Token::Assignment => wanted == ":=",
             Token::SemiColon => wanted == ";",
             _ => false,
         })
@@ -93,6 +107,10 @@ impl<'a> Cursor<'a> {
         self.expect("(")?;
         let items = self.list(item)?;
         self.expect(")").map(|()| items)
+    }
+
+    pub fn bracketed_or_empty<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        if self.eat("( )") { Ok(Vec::new()) } else { self.bracketed(item) }
     }
 
     pub fn one_or_several<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
@@ -195,9 +213,12 @@ impl<'a> Cursor<'a> {
         Ok((item, self.sql.get(start..end).unwrap_or_default().trim_end().to_owned()))
     }
 
-    fn offset(&self, location: Location) -> usize {
-        let line_start: usize =
-            self.sql.split_inclusive('\n').take((location.line as usize).saturating_sub(1)).map(str::len).sum();
+    fn offset(&mut self, location: Location) -> usize {
+        let line = (location.line as usize).saturating_sub(1);
+        let (known, start) = if self.known_line.0 <= line { self.known_line } else { (0, 0) };
+        let line_start =
+            start + self.sql[start..].split_inclusive('\n').take(line - known).map(str::len).sum::<usize>();
+        self.known_line = (line, line_start);
         line_start
             + self.sql[line_start..]
                 .chars()

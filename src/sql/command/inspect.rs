@@ -27,7 +27,7 @@ pub(crate) struct Show {
     pub limit: Option<u64>,
 }
 
-const LISTINGS: [(&str, Listing); 12] = [
+const LISTINGS: [(&str, Listing); 15] = [
     ("TABLES", Listing::Objects(ObjectKind::Table)),
     ("VIEWS", Listing::Objects(ObjectKind::View)),
     ("STREAMS", Listing::Objects(ObjectKind::Stream)),
@@ -35,6 +35,9 @@ const LISTINGS: [(&str, Listing); 12] = [
     ("TASKS", Listing::Objects(ObjectKind::Task)),
     ("SCHEMAS", Listing::Objects(ObjectKind::Schema)),
     ("DATABASES", Listing::Objects(ObjectKind::Database)),
+    ("PROCEDURES", Listing::Objects(ObjectKind::Procedure)),
+    ("FUNCTIONS", Listing::Objects(ObjectKind::Function)),
+    ("USER FUNCTIONS", Listing::Objects(ObjectKind::Function)),
     ("COLUMNS", Listing::Columns),
     ("VERSIONS", Listing::Versions),
     ("REFS", Listing::Refs),

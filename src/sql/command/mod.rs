@@ -2,11 +2,15 @@
 //! read here, so that a clause which is not honoured is not accepted either.
 
 mod alter;
+mod block;
 mod change;
 mod cluster_key;
+mod control;
 mod create;
 mod cursor;
 mod inspect;
+mod routine;
+pub(super) mod script;
 mod search;
 mod task;
 
@@ -18,6 +22,7 @@ pub(super) use cluster_key::parse_cluster_key;
 pub(super) use create::{Body, ColumnClause, Constraint, ConstraintKind, Create, DefaultClause, TableElements};
 use cursor::Cursor;
 pub(super) use inspect::{Listing, Show};
+pub(super) use routine::{ChangeRoutine, CreateRoutine, RoutineChange, RoutineName, parse_function, parse_procedure};
 pub(super) use task::{TaskChange, TaskClause, TaskCommand};
 
 use crate::catalog::ObjectKind;
@@ -38,6 +43,8 @@ pub(super) enum Command {
     Show(Show),
     Describe(ObjectKind, ObjectName),
     DescribeSearch(ObjectName),
+    DescribeRoutine(RoutineName),
+    Script(script::Script),
     SetVariables(Vec<(Identifier, Option<Expr>)>),
     SetParameters(Vec<Property>),
     Use(ObjectKind, ObjectName),
@@ -58,6 +65,8 @@ pub(super) enum Command {
 pub(super) enum Define {
     Create(Box<Create>),
     Alter(Box<Alter>),
+    CreateRoutine(Box<CreateRoutine>),
+    ChangeRoutine(Box<ChangeRoutine>),
     Drop { kind: ObjectKind, name: ObjectName, if_exists: bool, restrict: bool },
     Undrop { kind: ObjectKind, name: ObjectName },
     EnableTasks(Box<Expr>),
@@ -100,6 +109,12 @@ const VERBS: [&str; 23] = [
 impl Cursor<'_> {
     fn command(&mut self) -> Result<Command> {
         if let Some(command) = self.task_command()? {
+            return Ok(command);
+        }
+        if let Some(script) = self.script()? {
+            return Ok(Command::Script(script));
+        }
+        if let Some(command) = self.routine_command()? {
             return Ok(command);
         }
         if self.at_query() {

@@ -45,6 +45,7 @@ pub(super) fn list(context: &Context<'_>, kind: ObjectKind, objects: Vec<Lineage
                 .text("search_optimization", |(table, _)| if is_indexed(table) { "ON" } else { "OFF" })
                 .finish()
         }
+        ObjectKind::Procedure | ObjectKind::Function => super::routines::list(kind, &objects)?,
         ObjectKind::View => identified(&objects, kind, |view| view)
             .maybe_text("comment", |view| view.object.comment.as_ref())
             .maybe_text("text", Lineage::view_text)

@@ -214,7 +214,7 @@ fn object_parameters(object: &Lineage) -> Vec<Parameter> {
     ]
 }
 
-fn y_or_n(holds: bool) -> &'static str {
+pub(super) fn y_or_n(holds: bool) -> &'static str {
     if holds { "Y" } else { "N" }
 }
 

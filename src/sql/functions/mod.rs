@@ -29,7 +29,7 @@ use datafusion::functions_aggregate::{any_value, count, grouping, median, min_ma
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 
 use self::extreme::Extreme;
-pub(crate) use self::rewrite::rewrite_call;
+pub(crate) use self::rewrite::{is_restated, rewrite_call};
 
 /// Names are in lower case. Those with a `$` are reached only through [`rewrite_call`].
 pub(crate) fn scalar_functions() -> Vec<Arc<ScalarUDF>> {

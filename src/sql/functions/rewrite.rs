@@ -35,6 +35,11 @@ const NEED_VARIANT: &str = "PARSE_JSON TRY_PARSE_JSON TO_JSON TO_VARIANT OBJECT_
 
 const ROUNDING: [&str; 5] = ["ROUND", "FLOOR", "CEIL", "TRUNC", "TRUNCATE"];
 
+/// Whether calls of this name, in upper case, are given their meaning here.
+pub(crate) fn is_restated(name: &str) -> bool {
+    USAGES.iter().any(|usage| Usage(usage).names().any(|known| known == name))
+}
+
 /// Restates one expression, if it is a call that needs it. Its children have been restated already.
 pub(crate) fn rewrite_call(expr: &mut Expr) -> Result<()> {
     if let Some(plain) = plain_call(expr)? {
@@ -179,7 +184,7 @@ fn check_row_count(name: &str, function: &mut Function) -> Result<()> {
         _ => return Ok(()),
     };
     match argument(function, index).map(|count| count.to_string()) {
-        Some(count) if !count.starts_with('$') && !count.parse().is_ok_and(|count: i64| count >= least) => {
+        Some(count) if !count.starts_with(['$', ':']) && !count.parse().is_ok_and(|count: i64| count >= least) => {
             Err(Error::invalid(format!("{name}: {rule}, not {}; write it as a literal", excerpt(&count, 80))))
         }
         _ => Ok(()),

@@ -54,10 +54,19 @@ impl Engine {
     }
 
     pub(super) fn state_at(&self, now_micros: i64) -> SessionState {
-        let mut state = self.state.get_or_init(|| self.build_state()).clone();
+        let mut state = self.timeless_state().clone();
         state.mark_start_execution();
         state.execution_props_mut().query_execution_start_time = DateTime::from_timestamp_micros(now_micros);
         state
+    }
+
+    /// For what does not read the time. It costs no copy.
+    pub(super) fn timeless_state(&self) -> &SessionState {
+        self.state.get_or_init(|| {
+            let mut state = self.build_state();
+            state.mark_start_execution();
+            state
+        })
     }
 
     /// It has no functions and no catalog, as plans arrive with both resolved.

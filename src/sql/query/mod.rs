@@ -26,6 +26,7 @@ pub(crate) use self::bind::{ChangedRows, Clause, Pairing, Side};
 pub(crate) use self::engine::Engine;
 pub(crate) use self::kernels::{Arithmetic, Cast, Operation};
 pub(crate) use self::planner::Planner;
+use crate::catalog::Lineage;
 use crate::error::Result;
 use crate::types::{Identifier, Name};
 
@@ -36,6 +37,23 @@ pub(crate) trait Environment {
 
     /// The value of `$name`.
     fn variable(&self, name: &Identifier) -> Result<ScalarValue>;
+
+    /// The value of a script's variable, if the text being bound is that script's own and it has one of this name.
+    fn script_variable(&self, _name: &Name) -> Option<Result<ScalarValue>> {
+        None
+    }
+
+    /// The overloads, if any, of a function that a user has defined.
+    fn user_functions(&self, _name: &Name) -> Result<Vec<Lineage>> {
+        Ok(Vec::new())
+    }
+
+    /// Reads names as that function's body means them, until it is left. Returns whether the statement itself calls it.
+    fn enter_function(&self, _function: &Lineage) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn leave_function(&self) {}
 
     /// Whether this function, named in upper case, reads the session and not its rows.
     fn is_session_function(&self, name: &str) -> bool;

@@ -11,7 +11,7 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, DFSchemaRef, DataFusionError, ScalarValue};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Volatility};
 use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
@@ -20,6 +20,7 @@ use datafusion::sql::sqlparser::ast;
 use super::batches::{Batches, panic_error, runtime};
 use super::bind::{Binder, Ledger, has_subquery, unsupported_subquery};
 use super::{ChangedRows, Clause, Engine, Environment, Pairing};
+use crate::catalog::Lineage;
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::sql::syntax::{self, with_deep_stack};
@@ -88,6 +89,16 @@ impl<'a> Planner<'a> {
         if is_literal { evaluate() } else { guarded(evaluate) }
     }
 
+    /// Like [`Self::constant`], but outside subqueries a bare name is a variable of the script.
+    pub fn script_expression(&self, expr: ast::Expr) -> Result<ScalarValue> {
+        guarded(|| Binder::for_script(self)?.constant(expr))
+    }
+
+    /// Refuses a new SQL function that no call could run.
+    pub fn check_function(&self, function: &Lineage) -> Result<()> {
+        guarded(|| Binder::new(self)?.check_function(function))
+    }
+
     /// An expression over the rows of batches with this schema, as for CHECK and DEFAULT.
     pub fn row_expression(&self, expr: ast::Expr, schema: SchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
         guarded(|| {
@@ -138,13 +149,20 @@ impl<'a> Planner<'a> {
             _ => {
                 let options = RecordBatchOptions::new().with_row_count(Some(1));
                 let one_row = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &options)?;
-                self.compile(expr, &Arc::new(DFSchema::empty()))?.evaluate(&one_row)?.into_array(1)?
+                let (schema, run) =
+                    (DFSchema::empty(), |it: Arc<dyn PhysicalExpr>| it.evaluate(&one_row)?.into_array(1));
+                // The simplifier costs far more than the evaluation, but some functions run only once it has seen them.
+                let state = is_immutable(&expr).then(|| self.engine.timeless_state());
+                match state.map(|state| state.create_physical_expr(expr.clone(), &schema).and_then(run)) {
+                    Some(Ok(value)) => value,
+                    _ => run(self.compile(expr, &Arc::new(schema))?)?,
+                }
             }
         };
         Ok(ScalarValue::try_from_array(&value, 0)?)
     }
 
-    fn compile(&self, expr: Expr, schema: &DFSchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
+    pub(super) fn compile(&self, expr: Expr, schema: &DFSchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
         let state = self.state();
         let context = SimplifyContext::builder()
             .with_schema(Arc::clone(schema))
@@ -157,6 +175,11 @@ impl<'a> Planner<'a> {
     fn state(&self) -> &SessionState {
         self.state.get_or_init(|| self.engine.state_at(self.now_micros))
     }
+}
+
+fn is_immutable(expr: &Expr) -> bool {
+    let varies = |node: &Expr| matches!(node, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable);
+    matches!(expr.exists(|node| Ok(varies(node))), Ok(false))
 }
 
 /// Names are resolved and types checked by now, so what DataFusion can still fail to plan is a subquery.

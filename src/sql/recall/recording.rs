@@ -3,8 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::Int64Type;
+use arrow::array::RecordBatch;
 use parking_lot::Mutex;
 
 use super::history::{Record, Status, shortened};
@@ -104,11 +103,12 @@ impl Recording {
         let copy = |schema, name| ResultCopy::new(&self.recorder.files, schema, id, name).ok().map(|copy| (id, copy));
         match output {
             Output::Streamed(batches, cache_name) => self.copy = copy(&batches.schema(), cache_name.clone()),
+            Output::Spooled(rows) => self.copy = copy(&rows.schema, None),
             Output::Cached(saved) => self.keep(id, saved.whereabouts()),
             Output::Ready(batch) => {
                 self.copy = copy(batch.schema_ref(), None);
                 self.push(batch);
-                self.record.rows = rows_changed(batch).unwrap_or(self.record.rows);
+                self.record.rows = output.rows_changed().unwrap_or(self.record.rows);
                 self.succeeded();
                 return None;
             }
@@ -149,14 +149,6 @@ impl Recording {
     fn failed(mut self, error: &Error) {
         self.record.status = Status::Failed(shortened(&error.to_string()));
     }
-}
-
-/// What a change reports, in its one row of counts.
-fn rows_changed(batch: &RecordBatch) -> Option<u64> {
-    let columns = batch.schema_ref().fields().iter().zip(batch.columns());
-    let counts = columns.filter(|(field, _)| field.name().starts_with("number of rows"));
-    let counts = counts.filter_map(|(_, column)| column.as_primitive_opt::<Int64Type>()?.values().first());
-    counts.map(|count| *count as u64).reduce(u64::saturating_add)
 }
 
 impl Drop for Recording {

@@ -18,7 +18,7 @@ fn unless_missing(is_allowed: bool, outcome: Result<()>) -> Result<()> {
     outcome.or_else(|error| if is_allowed && error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
-fn set_common(object: &mut Object, properties: &mut Properties) -> Result<()> {
+pub(super) fn set_common(object: &mut Object, properties: &mut Properties) -> Result<()> {
     let kind = object.kind();
     Common {
         comment: &mut object.comment,

@@ -5,6 +5,7 @@ mod create;
 mod elements;
 mod insert;
 mod modify;
+mod routine;
 mod task;
 
 use arrow::array::ArrayRef;
@@ -86,6 +87,8 @@ pub(super) fn define(statement: &mut Statement<'_>, settings: &Settings, define:
     let mut running = Running { statement, settings };
     match define {
         Define::Create(create) => report(&running.create(create)?, "created"),
+        Define::CreateRoutine(create) => report(&running.create_routine(create)?, "created"),
+        Define::ChangeRoutine(change) => running.change_routine(change),
         Define::Alter(alter) => running.alter(alter).and_then(|()| Output::done()),
         Define::Drop { kind, name, restrict, .. } => {
             let object = running.statement.resolve_locked(&running.name(name)?, *kind)?;
@@ -121,6 +124,7 @@ fn report(object: &Lineage, what_happened: &str) -> Result<Output> {
 pub(super) fn excuse(define: &Define, error: Error) -> Result<Output> {
     let allowed = match define {
         Define::Create(create) if create.if_not_exists => ErrorKind::AlreadyExists,
+        Define::CreateRoutine(create) if create.if_not_exists => ErrorKind::AlreadyExists,
         Define::Drop { if_exists: true, .. } => ErrorKind::NotFound,
         Define::Alter(alter) => match alter.alteration {
             Alteration::CreateReference { if_not_exists: true, .. } => ErrorKind::AlreadyExists,

@@ -6,6 +6,7 @@ mod nesting;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod variables;
 
 use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName, ObjectNamePart};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};

@@ -79,6 +79,8 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<()> {
             (level.commas, level.holds_data) = (0, keyword == VALUES);
         }
         match (token, keyword) {
+            // The end of a script's CASE statement.
+            (_, CASE) if keyword_of(previous) == END => {}
             (Token::LParen | Token::LBracket | Token::LBrace, _) | (_, CASE) => {
                 level.operators += usize::from(*token == Token::LBracket);
                 let (is_case, holds_data) = (keyword == CASE, keyword_of(previous) == IN);

@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
-use super::position;
+use super::{position, variables};
 use crate::error::{Error, Result};
 use crate::types::check_identifier;
 
@@ -32,7 +32,9 @@ pub(super) fn read(sql: &str) -> Result<Vec<TokenWithSpan>> {
         let token = token.map_err(|error| error.within(format_args!("syntax error at {}", position(span.start))))?;
         tokens.push(TokenWithSpan::new(token, span));
         fuse_distinct_from(&mut tokens);
+        variables::fuse(&mut tokens);
     }
+    variables::arrange(&mut tokens);
     // The parser's own end has no position, and it may step past one end before it complains.
     tokens.extend(std::iter::repeat_n(TokenWithSpan::new(Token::EOF, Span::new(end, end)), 2));
     Ok(tokens)

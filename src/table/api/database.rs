@@ -209,6 +209,12 @@ impl Database {
         *scope = container.scope(scope.owner);
     }
 
+    /// Goes back to an earlier schema, but keeps any temporary objects made since.
+    pub(crate) fn return_to(&self, earlier: Scope) {
+        let scope = &mut self.connection.lock().scope;
+        *scope = Scope { owner: scope.owner, ..earlier };
+    }
+
     pub(crate) fn temporary_owner(&self) -> Result<LeaseId> {
         let mut connection = self.connection.lock();
         let lease = connection.lease.take().map_or_else(|| Lease::acquire(&self.engine.catalog.disk), Ok)?;

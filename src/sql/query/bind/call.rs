@@ -21,6 +21,7 @@ use super::typed::{Typed, may_fail};
 use super::{Binder, refuse_any, unsupported};
 use crate::error::{Error, Result};
 use crate::sql::functions;
+use crate::sql::query::Environment;
 use crate::sql::query::kernels::{Operation, Sum};
 use crate::types::{ColumnType, suggestion};
 
@@ -126,6 +127,10 @@ impl Call {
 
 impl Binder<'_> {
     pub(super) fn function(&self, function: ast::Function, scope: Scope) -> Result<Typed> {
+        let overloads = self.user_functions(&function.name)?;
+        if !overloads.is_empty() {
+            return self.call_user_scalar(overloads, function, scope);
+        }
         let call = Call::read(function)?;
         let (name, title) = (call.name.as_str(), call.name.to_uppercase());
         if call.over.is_some()
@@ -334,6 +339,18 @@ impl Binder<'_> {
         // Stock functions count in UInt64, but never that far.
         if value.data_type == DataType::UInt64 { self.cast(value, ColumnType::Int) } else { self.adopt(value) }
     }
+}
+
+/// Whether a call of this name, without a schema, can never mean a user's function.
+pub(super) fn is_built_in(environment: &dyn Environment, name: &str) -> bool {
+    let (name, title) = (name.to_lowercase(), name.to_uppercase());
+    let Registry { scalar, aggregate, window } = &*REGISTRY;
+    scalar.contains_key(&name)
+        || aggregate.contains_key(&name)
+        || window.contains_key(&name)
+        || SEQUENCES.iter().chain(&["identifier", "generator"]).any(|known| *known == name)
+        || functions::is_restated(&title)
+        || environment.is_session_function(&title)
 }
 
 fn scalar_function(name: &str) -> Result<Arc<ScalarUDF>> {

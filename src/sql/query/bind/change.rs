@@ -46,7 +46,7 @@ impl Binder<'_> {
         pairing: Pairing,
         clauses: Vec<Clause>,
     ) -> Result<ChangedRows> {
-        let mut target = self.table(target)?;
+        let mut target = self.table(target, &[])?;
         let address = target.columns.pop().ok_or_else(|| Error::internal("a target has no address"))?.value.expr;
         let target_columns = target.columns.clone();
         let (joined, source_columns, has_source) = match pairing {
@@ -54,7 +54,7 @@ impl Binder<'_> {
                 (self.combinations(target, tables, condition.map(|condition| *condition))?, Vec::new(), lit(true))
             }
             Pairing::On(source, condition) => {
-                let source = self.table(*source)?;
+                let source = self.table(*source, &[])?;
                 let source_columns = source.columns.clone();
                 let (joined, has_source) = self.matches(source, target, *condition, &clauses)?;
                 (joined, source_columns, has_source)

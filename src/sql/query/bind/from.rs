@@ -9,6 +9,7 @@ use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SubqueryAlias};
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, TableFactor};
 
+use super::inline::plain_arguments;
 use super::scope::{SourceColumn, Table};
 use super::{Binder, Relation, columns_of, project, refuse_any, unsupported};
 use crate::error::{Error, Result};
@@ -26,11 +27,12 @@ pub(super) struct Source {
 
 impl Binder<'_> {
     pub(super) fn from(&self, tables: Vec<ast::TableWithJoins>) -> Result<Source> {
-        let joined = tables.into_iter().map(|table| self.joins(table)).reduce(|left, right| left?.cross_join(right?));
-        joined.unwrap_or_else(one_row)
+        let mut tables = tables.into_iter();
+        let first = tables.next().map_or_else(one_row, |first| self.joins(first, &[]))?;
+        tables.try_fold(first, |left, next| self.joins(next, &left.columns).and_then(|right| left.cross_join(right)))
     }
 
-    pub(super) fn table(&self, factor: TableFactor) -> Result<Source> {
+    pub(super) fn table(&self, factor: TableFactor, beside: &[SourceColumn]) -> Result<Source> {
         self.planner.ledger.count_table()?;
         match factor {
             TableFactor::Table {
@@ -55,7 +57,7 @@ impl Binder<'_> {
                     (args.as_ref().is_some_and(|args| args.settings.is_some()), "SETTINGS"),
                 ])?;
                 match args {
-                    Some(arguments) => self.table_function(&name, arguments.args, alias),
+                    Some(arguments) => self.table_function(&name, arguments.args, alias, beside),
                     None => self.named_table(self.planner.name(&name)?, version, alias),
                 }
             }
@@ -64,25 +66,14 @@ impl Binder<'_> {
                 self.source(self.query(*subquery)?, None, alias)
             }
             TableFactor::TableFunction { expr: ast::Expr::Function(function), alias } => {
-                let ast::Function { name, args, filter: None, null_treatment: None, over: None, within_group, .. } =
-                    function
-                else {
-                    return Err(unsupported("a clause after a table function"));
-                };
-                match args {
-                    ast::FunctionArguments::List(ast::FunctionArgumentList {
-                        duplicate_treatment: None,
-                        args,
-                        clauses,
-                    }) if clauses.is_empty() && within_group.is_empty() => self.table_function(&name, args, alias),
-                    other => Err(unsupported(format_args!("{name}{other}"))),
-                }
+                let (name, arguments) = plain_arguments(function)?;
+                self.table_function(&name, arguments, alias, beside)
             }
             TableFactor::TableFunction { expr, alias } => self.named_table(self.name_in(expr)?, None, alias),
             TableFactor::Function { lateral: _, name, args, with_ordinality: false, alias } => {
-                self.table_function(&name, args, alias)
+                self.table_function(&name, args, alias, beside)
             }
-            TableFactor::NestedJoin { table_with_joins, alias: None } => self.joins(*table_with_joins),
+            TableFactor::NestedJoin { table_with_joins, alias: None } => self.joins(*table_with_joins, beside),
             TableFactor::Pivot { .. } => Err(unsupported("PIVOT")),
             TableFactor::Unpivot { .. } => Err(unsupported("UNPIVOT")),
             TableFactor::MatchRecognize { .. } => Err(unsupported("MATCH_RECOGNIZE")),
@@ -120,7 +111,13 @@ impl Binder<'_> {
         name: &ast::ObjectName,
         arguments: Vec<FunctionArg>,
         alias: Option<ast::TableAlias>,
+        beside: &[SourceColumn],
     ) -> Result<Source> {
+        let overloads = self.user_functions(name)?;
+        if !overloads.is_empty() {
+            let own_name = self.planner.name(name)?;
+            return self.source(self.call_user_table(overloads, arguments, beside)?, Some(own_name), alias);
+        }
         let name = name.to_string();
         if name == "FLATTEN" {
             return Err(Error::unsupported(

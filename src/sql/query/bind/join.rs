@@ -1,7 +1,6 @@
 //! Joins, and the columns that USING and NATURAL merge.
 
-use datafusion::common::NullEquality;
-use datafusion::logical_expr::{Expr, Join, JoinConstraint, JoinType, LogicalPlan, Operator, when};
+use datafusion::logical_expr::{Expr, JoinType, Operator, when};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, JoinOperator};
 
 use super::compare::connect;
@@ -9,7 +8,7 @@ use super::expr::{rewrite_calls, terms};
 use super::from::Source;
 use super::scope::{Scope, SourceColumn, covered, find_column, unknown_column};
 use super::typed::Typed;
-use super::{Binder, columns_of, refuse_any, unsupported};
+use super::{Binder, columns_of, lateral, refuse_any, unsupported};
 use crate::error::Result;
 use crate::sql::convert::{OnError, precision_and_scale};
 use crate::sql::syntax;
@@ -20,21 +19,22 @@ impl Source {
         self.join(right, JoinType::Inner, None)
     }
 
-    /// The optimiser finds the equalities in `condition`.
     pub(super) fn join(mut self, right: Self, kind: JoinType, condition: Option<Expr>) -> Result<Self> {
-        let (left_plan, right_plan, nulls) = (self.plan.into(), right.plan.into(), NullEquality::NullEqualsNothing);
-        let join = Join::try_new(left_plan, right_plan, Vec::new(), condition, kind, JoinConstraint::On, nulls, false)?;
         self.columns.extend(right.columns);
-        Ok(Self { plan: LogicalPlan::Join(join), columns: self.columns, counter: None })
+        Ok(Self { plan: lateral::join(self.plan, right.plan, kind, condition)?, columns: self.columns, counter: None })
     }
 }
 
 impl Binder<'_> {
-    pub(super) fn joins(&self, tables: ast::TableWithJoins) -> Result<Source> {
-        tables.joins.into_iter().try_fold(self.table(tables.relation)?, |left, join| self.join(left, join))
+    /// `beside` has the columns of the tables before these, which a table function may read.
+    pub(super) fn joins(&self, tables: ast::TableWithJoins, beside: &[SourceColumn]) -> Result<Source> {
+        tables
+            .joins
+            .into_iter()
+            .try_fold(self.table(tables.relation, beside)?, |left, join| self.join(left, join, beside))
     }
 
-    fn join(&self, left: Source, join: ast::Join) -> Result<Source> {
+    fn join(&self, left: Source, join: ast::Join, beside: &[SourceColumn]) -> Result<Source> {
         let ast::Join { relation, global, join_operator } = join;
         refuse_any(&[(global, "GLOBAL")])?;
         let (kind, constraint) = match join_operator {
@@ -44,7 +44,7 @@ impl Binder<'_> {
             JoinOperator::FullOuter(on) => (JoinType::Full, on),
             _ => return Err(unsupported("a join other than INNER, LEFT, RIGHT, FULL or CROSS")),
         };
-        let right = self.table(relation)?;
+        let right = self.table(relation, &[beside, &left.columns].concat())?;
         let pairs = match constraint {
             ast::JoinConstraint::On(condition) => {
                 let condition = self.join_condition(condition, &[&left.columns[..], &right.columns].concat())?;

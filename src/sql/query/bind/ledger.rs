@@ -18,6 +18,8 @@ const MAX_INLINED_NODES: usize = 500;
 /// Costs are in copied nodes of expressions.
 const TABLE_COST: usize = 200;
 const PLAN_NODE_COST: usize = 10;
+const FUNCTION_COST: usize = 50;
+const BODY_BYTES_PER_NODE: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Ledger {
@@ -28,6 +30,8 @@ pub(crate) struct Ledger {
     /// How many subqueries in expressions there have been.
     pub subqueries: Cell<usize>,
     cost: Cell<usize>,
+    /// Whether a function's body has needed a constant, and been given NULL.
+    pub(super) has_null_constant: Cell<bool>,
     /// The nodes that each computed column would have if the columns it reads were written out too.
     inlined_nodes: RefCell<HashMap<String, usize>>,
 }
@@ -98,6 +102,10 @@ impl Ledger {
         self.spend(TABLE_COST)
     }
 
+    pub(super) fn count_function(&self, body_bytes: usize) -> Result<()> {
+        self.spend(FUNCTION_COST + body_bytes / BODY_BYTES_PER_NODE)
+    }
+
     pub(super) fn copy(&self, value: &Typed) -> Result<Typed> {
         if !matches!(value.expr, Expr::Column(_) | Expr::Literal(..)) {
             value.expr.apply(|node| {
@@ -118,8 +126,8 @@ impl Ledger {
         self.cost.update(|spent| spent + cost);
         if self.cost.get() > MAX_TABLES * TABLE_COST {
             let message = format!(
-                "the query is too large once its aliases and CTEs are expanded (the limit is that of {MAX_TABLES} \
-                 tables); store a part of it in a table first"
+                "the query is too large once its aliases, CTEs and functions are expanded (the limit is that of \
+                 {MAX_TABLES} tables); store a part of it in a table first"
             );
             return Err(Error::new(ErrorKind::LimitExceeded, message));
         }

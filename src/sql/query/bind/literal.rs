@@ -9,7 +9,7 @@ use super::{Binder, unsupported};
 use crate::error::{Error, Result};
 use crate::sql::convert::parse_decimal;
 use crate::sql::error::excerpt;
-use crate::types::{ColumnType, Identifier};
+use crate::types::{ColumnType, Identifier, Name};
 
 impl Binder<'_> {
     pub(super) fn value(&self, value: ast::Value, scope: Scope) -> Result<Typed> {
@@ -19,6 +19,7 @@ impl Binder<'_> {
             ast::Value::SingleQuotedString(text) => Ok(Typed::literal(text)),
             ast::Value::Number(text, false) => number(&text).map(Typed::literal),
             ast::Value::HexStringLiteral(digits) => self.cast(Typed::literal(digits), ColumnType::BINARY),
+            ast::Value::Placeholder(text) if text.starts_with(':') => self.bind_variable(&text[1..]),
             ast::Value::Placeholder(text) => match text.strip_prefix('$') {
                 Some(name) if name.parse::<usize>().is_ok() => self.column(&[Identifier::unquoted(&text)], scope),
                 Some(name) => {
@@ -28,6 +29,22 @@ impl Binder<'_> {
             },
             other => Err(unsupported(format_args!("the literal {other}"))),
         }
+    }
+
+    /// What follows the colon of `:x`, `:row.x` or `:1`.
+    fn bind_variable(&self, text: &str) -> Result<Typed> {
+        let is_position = text.starts_with(|first: char| first.is_ascii_digit());
+        let name = if is_position { Name(vec![Identifier::exact(text)]) } else { Name::parse(text)? };
+        if let Some(value) = self.argument(&name.0)? {
+            return Ok(value);
+        }
+        let value = self.planner.environment.script_variable(&name).ok_or_else(|| {
+            let remedy = if is_position { "give its value after USING" } else { "DECLARE it, or pass it with USING" };
+            Error::invalid(format!(
+                "bind variable :{text} is not set; {remedy} (a view, function or other stored text cannot read one)"
+            ))
+        });
+        self.adopt(Typed::literal(value??))
     }
 }
 

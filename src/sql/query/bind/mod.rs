@@ -16,7 +16,9 @@ mod cte;
 mod expr;
 mod from;
 mod group;
+mod inline;
 mod join;
+mod lateral;
 mod ledger;
 mod literal;
 mod order;
@@ -55,6 +57,9 @@ pub(super) struct Binder<'a> {
     ctes: Vec<Rc<cte::Cte>>,
     /// The columns of the queries around this subquery.
     outer: Vec<&'a [SourceColumn]>,
+    arguments: inline::Arguments,
+    /// In a script's own expression, as opposed to its SQL, a variable needs no colon.
+    is_scripting: bool,
 }
 
 /// A plan, and the names by which its columns go.
@@ -86,7 +91,18 @@ impl Relation {
 
 impl<'a> Binder<'a> {
     pub fn new(planner: &'a Planner<'a>) -> Result<Self> {
-        Ok(Self { planner, zone: planner.zone()?, ctes: Vec::new(), outer: Vec::new() })
+        Ok(Self {
+            planner,
+            zone: planner.zone()?,
+            ctes: Vec::new(),
+            outer: Vec::new(),
+            arguments: Rc::new([]),
+            is_scripting: false,
+        })
+    }
+
+    pub fn for_script(planner: &'a Planner<'a>) -> Result<Self> {
+        Ok(Self { is_scripting: true, ..Self::new(planner)? })
     }
 
     pub fn query(&self, query: ast::Query) -> Result<Relation> {
@@ -119,12 +135,18 @@ impl<'a> Binder<'a> {
     }
 
     pub fn constant(&self, expr: ast::Expr) -> Result<ScalarValue> {
-        self.planner.evaluate(self.constant_expr(expr)?.expr)
+        let value = self.planner.evaluate(self.constant_expr(expr)?.expr)?;
+        self.planner.ledger.has_null_constant.update(|has| has || (value.is_null() && !self.arguments.is_empty()));
+        Ok(value)
     }
 
     fn constant_expr(&self, expr: ast::Expr) -> Result<Typed> {
         let detached = Self { outer: Vec::new(), ..self.clone() };
-        detached.clause(expr, Scope::of(&[]))?.per_row("a constant")
+        let value = detached.clause(expr, Scope::of(&[]))?.per_row("a constant")?;
+        if !self.arguments.is_empty() && (value.expr.any_column_refs() || value.expr.contains_outer()) {
+            return Err(Error::unsupported("its body needs an argument to be a constant; pass one, not a column"));
+        }
+        Ok(value)
     }
 
     pub fn row_expression(&self, expr: ast::Expr, schema: &DFSchema) -> Result<Expr> {

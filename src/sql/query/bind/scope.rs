@@ -156,6 +156,9 @@ impl Binder<'_> {
         {
             return Ok(value);
         }
+        if let Some(value) = self.argument(parts)? {
+            return Ok(value);
+        }
         if let Some(at) = find_column(scope.columns, parts)? {
             return Ok(scope.columns[at].value.clone());
         }
@@ -173,7 +176,16 @@ impl Binder<'_> {
                 return from_outside(columns[at].value.clone(), columns);
             }
         }
-        let environment = self.planner.environment;
+        let (environment, name) = (self.planner.environment, Name(parts.to_vec()));
+        let reads_variables = self.is_scripting && self.outer.is_empty();
+        match environment.script_variable(&name) {
+            Some(value) if reads_variables => return self.adopt(Typed::literal(value?)),
+            Some(_) => {
+                let remedy = format!("inside SQL, write the variable as :{name}");
+                return Err(Error::invalid(format!("invalid identifier {name}: there is no such column; {remedy}")));
+            }
+            None => {}
+        }
         match parts {
             [sequence @ .., last] if !sequence.is_empty() && *last == Identifier::unquoted("NEXTVAL") => {
                 self.apply_scalar(environment.sequence(&Name(sequence.to_vec()))?, Vec::new())
@@ -182,6 +194,9 @@ impl Binder<'_> {
                 if !name.quoted && name.text.starts_with("CURRENT_") && environment.is_session_function(&name.text) =>
             {
                 self.adopt(Typed::literal(environment.session_function(&name.text, &[])?))
+            }
+            _ if reads_variables => {
+                Err(Error::invalid(format!("invalid identifier {name}: there is no such variable; DECLARE it first")))
             }
             _ => Err(self.not_in_scope(parts, scope)),
         }

@@ -2,6 +2,7 @@
 //!
 //! A plan holds them as scalar functions: downcast one to [`Cast`] or [`Arithmetic`] to see what it does.
 
+mod applied;
 mod arithmetic;
 mod cast;
 mod chain;
@@ -17,6 +18,7 @@ use arrow::datatypes::DataType;
 use datafusion::common::{Result as PlanResult, ScalarValue};
 use datafusion::logical_expr::{ColumnarValue, Signature, Volatility};
 
+pub(super) use self::applied::Applied;
 pub(crate) use self::arithmetic::{Arithmetic, Operation};
 pub(crate) use self::cast::Cast;
 pub(super) use self::chain::Chain;

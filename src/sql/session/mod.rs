@@ -1,7 +1,9 @@
 //! A session: runs statements one after another, and keeps the transaction that they are in.
 
 mod task;
+mod transactions;
 
+use self::transactions::Transactions;
 use super::command::{self, Command};
 use super::constant::Properties;
 use super::context::Context;
@@ -13,7 +15,7 @@ use super::{QueryResult, clustering, describe, scan, statements};
 use crate::Monitor;
 use crate::catalog::{ObjectKind, Reader};
 use crate::error::{Error, Result};
-use crate::table::{Database, Statement, Transaction};
+use crate::table::Database;
 use crate::version::StatementId;
 
 /// Runs SQL, in Snowflake's dialect, on its own connection to a database.
@@ -28,35 +30,39 @@ use crate::version::StatementId;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Session {
-    database: Database,
-    settings: Settings,
-    monitor: Monitor,
-    transaction: Open,
+    pub(super) database: Database,
+    pub(super) settings: Settings,
+    pub(super) monitor: Monitor,
+    transactions: Transactions,
 }
 
-enum Open {
-    None,
-    Active(Box<Transaction>),
-    /// Rolled back by an error. Writes are refused until it is ended, or the rest of a script would commit alone.
-    Aborted,
-}
-
-type Answer = (Output, StatementId);
+pub(super) type Answer = (Output, StatementId);
 
 impl Session {
     /// Starts in the schema `MAIN.PUBLIC` and the time zone UTC.
     pub fn new(database: &Database) -> Result<Self> {
         let database = database.connect();
-        Ok(Self { settings: Settings::new(&database), database, monitor: Monitor::default(), transaction: Open::None })
+        Ok(Self {
+            settings: Settings::new(&database),
+            database,
+            monitor: Monitor::default(),
+            transactions: Transactions::default(),
+        })
     }
 
-    /// Runs one statement. If it fails it changes nothing, and any open transaction stays open.
+    /// Runs one statement. If it fails it changes nothing, and any open transaction stays open. A procedure or
+    /// block is not atomic: that holds for each statement in it.
     pub fn execute(&mut self, sql: &str) -> Result<QueryResult> {
         self.monitor.reset();
+        self.perform(sql, || command::parse(sql))
+    }
+
+    /// Runs a statement of the user's or of a script, and records it.
+    pub(super) fn perform(&mut self, sql: &str, parse: impl FnOnce() -> Result<Command>) -> Result<QueryResult> {
         let recording = Recording::begin(sql, &self.database, &self.settings, &self.monitor);
-        let answer = with_deep_stack(|| self.run(command::parse(sql)?, sql));
-        if answer.is_err() && self.settings.parameters.aborts_on_error && self.in_transaction() {
-            self.transaction = Open::Aborted;
+        let answer = with_deep_stack(|| self.run(parse()?, sql));
+        if answer.is_err() && self.settings.parameters.aborts_on_error {
+            self.transactions.abort();
         }
         let (output, statement) = match answer {
             Ok(answer) => answer,
@@ -81,7 +87,7 @@ impl Session {
 
     /// Whether a transaction awaits `COMMIT` or `ROLLBACK`. Dropping the session rolls it back.
     pub fn in_transaction(&self) -> bool {
-        !matches!(self.transaction, Open::None)
+        self.transactions.is_any_open()
     }
 
     /// Finds the rows of the table with this full name that pass a query's filters.
@@ -91,7 +97,7 @@ impl Session {
         with_deep_stack(|| self.read(find)).map(|(rows, _)| rows)
     }
 
-    fn run(&mut self, command: Command, sql: &str) -> Result<Answer> {
+    pub(super) fn run(&mut self, command: Command, sql: &str) -> Result<Answer> {
         match command {
             Command::Query(query) => self.read(|context| answer_query(context, sql, *query)),
             Command::Explain(explained, options) => {
@@ -104,6 +110,10 @@ impl Session {
             Command::DescribeSearch(name) => {
                 self.read(|context| describe::search_optimization(context, &name)?.into_output())
             }
+            Command::DescribeRoutine(name) => {
+                self.read(|context| describe::describe_routine(context, &name)?.into_output())
+            }
+            Command::Script(script) => self.run_script(script),
             Command::Change(change) => {
                 self.refuse_if_aborted()?;
                 if !self.settings.parameters.autocommit {
@@ -154,9 +164,13 @@ impl Session {
                 Ok((Output::done()?, id))
             }
             Command::SetParameters(properties) => {
+                let sets_autocommit = properties.iter().any(|(name, _)| name == "AUTOCOMMIT");
+                if sets_autocommit && self.transactions.is_in_script() {
+                    return Err(Error::invalid("AUTOCOMMIT cannot change inside a procedure or block; set it before"));
+                }
                 let (values, id) = self.read(|context| Properties::evaluate(&context.planner(), &properties))?;
                 self.settings.set_parameters(&self.database, values.into_values())?;
-                if properties.iter().any(|(name, _)| name == "AUTOCOMMIT") {
+                if sets_autocommit {
                     self.commit(None)?;
                 }
                 Ok((Output::done()?, id))
@@ -189,66 +203,14 @@ impl Session {
         }
     }
 
-    /// Runs `work` as a statement of the open transaction, or in one of its own.
-    fn statement<T>(
-        &mut self,
-        work: impl FnOnce(&mut Statement<'_>, &Settings) -> Result<T>,
-    ) -> Result<(T, StatementId)> {
-        let settings = &self.settings;
-        let identified = |statement: &mut Statement<'_>| Ok((work(statement, settings)?, statement.id));
-        if let Open::Active(transaction) = &mut self.transaction {
-            return transaction.run(identified);
-        }
-        let mut transaction = Transaction::new(&self.database, true, Some(self.monitor.clone()))?;
-        let outcome = transaction.run(identified)?;
-        transaction.commit().map(|_| outcome)
-    }
-
-    fn read<T>(&mut self, work: impl FnOnce(&Context<'_>) -> Result<T>) -> Result<(T, StatementId)> {
+    pub(super) fn read<T>(&mut self, work: impl FnOnce(&Context<'_>) -> Result<T>) -> Result<(T, StatementId)> {
         self.statement(|statement, settings| work(&Context::new(statement, settings)))
     }
 
     /// Gives an id to a statement that ran outside any transaction.
-    fn answer(&self, output: Output) -> Result<Answer> {
+    pub(super) fn answer(&self, output: Output) -> Result<Answer> {
         let catalog = &self.database.engine().catalog;
         Ok((output, catalog.new_statement_id(catalog.read(Reader::head)?)))
-    }
-
-    fn begin(&mut self) -> Result<()> {
-        if !self.in_transaction() {
-            self.transaction =
-                Open::Active(Box::new(Transaction::new(&self.database, false, Some(self.monitor.clone()))?));
-        }
-        Ok(())
-    }
-
-    fn end(&mut self, commits: bool) -> Result<Answer> {
-        let was_aborted = matches!(self.transaction, Open::Aborted);
-        let answer = self.answer(if was_aborted {
-            Output::status("The transaction was rolled back by an earlier error.")?
-        } else {
-            Output::done()?
-        })?;
-        if commits {
-            self.commit(Some(answer.1))?;
-        }
-        self.transaction = Open::None;
-        Ok(answer)
-    }
-
-    fn commit(&mut self, commit_statement: Option<StatementId>) -> Result<()> {
-        let Open::Active(mut transaction) = std::mem::replace(&mut self.transaction, Open::None) else { return Ok(()) };
-        commit_statement.into_iter().for_each(|statement| transaction.also_known_as(statement));
-        transaction.commit().map(drop)
-    }
-
-    fn refuse_if_aborted(&self) -> Result<()> {
-        match self.transaction {
-            Open::Aborted => Err(Error::invalid(
-                "the transaction was aborted by an earlier error; end it with ROLLBACK, then run it again",
-            )),
-            _ => Ok(()),
-        }
     }
 }
 

@@ -3,8 +3,11 @@
 //! The tokenizer needs the whole text, so this follows just enough of SQL to know which semicolons end a
 //! statement. It looks at each byte once, however the script is divided into pieces.
 
+mod blocks;
+
 use std::collections::VecDeque;
 
+use self::blocks::Blocks;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MAX_STATEMENT_BYTES;
 
@@ -28,6 +31,7 @@ impl ScriptStatement {
 }
 
 /// Finds the statements in a script that arrives in pieces. Empty statements and bare comments yield nothing.
+/// A block, from `DECLARE` or `BEGIN` to its `END`, is one statement or a part of one.
 ///
 /// ```
 /// let mut splitter = firndb::StatementSplitter::new();
@@ -43,6 +47,7 @@ impl ScriptStatement {
 #[derive(Debug, Default)]
 pub struct StatementSplitter {
     state: State,
+    blocks: Blocks,
     lines_ended: u64,
     first_line: u64,
     pending: Vec<u8>,
@@ -87,7 +92,8 @@ impl StatementSplitter {
         self.state = before.after(byte);
         let lone_operator = matches!(before, State::Dash | State::Slash) && !self.state.is_comment();
         self.has_code |= lone_operator;
-        if byte == b';' && self.state == State::Code {
+        self.follow_blocks(before, lone_operator, byte);
+        if byte == b';' && self.state == State::Code && !self.blocks.is_inside() {
             return self.end_statement();
         }
         if !self.has_code {
@@ -111,9 +117,23 @@ impl StatementSplitter {
         }
     }
 
+    fn follow_blocks(&mut self, before: State, after_operator: bool, byte: u8) {
+        if before == State::Word && self.state != State::Word {
+            self.blocks.end_word();
+        }
+        if after_operator {
+            self.blocks.sign(b'-');
+        }
+        match self.state {
+            State::Word => self.blocks.letter(byte),
+            State::Code | State::Colon if !before.is_comment() && !byte.is_ascii_whitespace() => self.blocks.sign(byte),
+            _ => {}
+        }
+    }
+
     fn end_statement(&mut self) {
         let bytes = std::mem::take(&mut self.pending);
-        self.state = State::Code;
+        (self.state, self.blocks) = Default::default();
         if !std::mem::take(&mut self.has_code) || bytes.len() > MAX_STATEMENT_BYTES {
             return;
         }

@@ -1,0 +1,66 @@
+//! Arranges the tokens that name a script's variables so that `sqlparser` can read them.
+
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Word};
+
+use crate::types::display_name;
+
+/// Makes one placeholder of a closing `:x`, `:row.x` or `:1`. A colon that touches a value before it starts a path.
+pub(super) fn fuse(tokens: &mut Vec<TokenWithSpan>) {
+    let back = |steps: usize| tokens.len().checked_sub(steps + 1).map(|at| &tokens[at].token);
+    let folded =
+        |word: &Word| word.quote_style.map_or_else(|| word.value.to_uppercase(), |_| display_name(&word.value));
+    let (text, length) = match (back(2), back(1), back(0)) {
+        (Some(Token::Word(_) | Token::Placeholder(_) | Token::RParen | Token::RBracket), Some(Token::Colon), _) => {
+            return;
+        }
+        (_, Some(Token::Colon), Some(Token::Word(name))) => (format!(":{}", folded(name)), 2),
+        (_, Some(Token::Colon), Some(Token::Number(position, false))) => (format!(":{position}"), 2),
+        (Some(Token::Placeholder(row)), Some(Token::Period), Some(Token::Word(field)))
+            if row.starts_with(':') && !row.contains('.') =>
+        {
+            (format!("{row}.{}", folded(field)), 3)
+        }
+        _ => return,
+    };
+    tokens.truncate(tokens.len() - length + 1);
+    if let Some(first) = tokens.last_mut() {
+        first.token = Token::Placeholder(text);
+    }
+}
+
+/// Numbers each statement's question marks, and in a block moves the INTO of a SELECT to the statement's end.
+/// There it becomes `=>`, since the parser would take the word for an alias.
+pub(super) fn arrange(tokens: &mut [TokenWithSpan]) {
+    let is_block = tokens.iter().any(|each| is_keyword(each, Keyword::BEGIN));
+    for statement in tokens.split_mut(|each| each.token == Token::SemiColon) {
+        let marks = statement.iter_mut().filter(|each| matches!(&each.token, Token::Placeholder(text) if text == "?"));
+        marks.zip(1..).for_each(|(mark, position)| mark.token = Token::Placeholder(format!(":{position}")));
+        if is_block && let Some(start) = find_into(statement) {
+            let rest = &mut statement[start..];
+            rest[0].token = Token::RArrow;
+            rest.rotate_left(into_length(rest));
+        }
+    }
+}
+
+fn is_keyword(each: &TokenWithSpan, keyword: Keyword) -> bool {
+    matches!(&each.token, Token::Word(word) if word.keyword == keyword)
+}
+
+fn find_into(statement: &[TokenWithSpan]) -> Option<usize> {
+    let (mut brackets, mut is_query) = (0_i32, false);
+    statement.iter().position(|each| {
+        brackets += i32::from(each.token == Token::LParen) - i32::from(each.token == Token::RParen);
+        is_query |= brackets == 0 && is_keyword(each, Keyword::SELECT);
+        is_query && brackets == 0 && is_keyword(each, Keyword::INTO)
+    })
+}
+
+/// The number of tokens in the `INTO a, b` with which these begin.
+fn into_length(tokens: &[TokenWithSpan]) -> usize {
+    let after_into = tokens.iter().enumerate().skip(1).filter(|(_, each)| !matches!(each.token, Token::Whitespace(_)));
+    let mut list = after_into.zip([false, true].into_iter().cycle());
+    let end = list.find(|((_, each), is_separator)| *is_separator && each.token != Token::Comma);
+    end.map_or(tokens.len(), |((at, _), _)| at)
+}
