@@ -79,6 +79,7 @@ pub(crate) trait Environment {
 
     /// The statement calls a function whose value does not follow from its arguments.
     fn admit_varying_function(&self, _name: &str) -> Result<()> {
+        self.note_unrepeatable();
         Ok(())
     }
 }
