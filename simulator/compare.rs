@@ -75,7 +75,7 @@ fn concerns(op: &Op, (target, present): Head) -> bool {
         }
         Op::Alter(table, ref change) => target.table == table || matches!(change, Alter::Rename(_) | Alter::Swap(_)),
         Op::Query(_) | Op::Hold(_) | Op::Release | Op::Begin(_) => false,
-        Op::CreateStream { .. } | Op::DropStream(_) | Op::Consume(..) => false,
+        Op::CreateStream { .. } | Op::CloneStream { .. } | Op::DropStream(_) | Op::Consume(..) => false,
         _ => true,
     }
 }
@@ -193,8 +193,7 @@ impl Run {
 
     fn check_streams(&mut self, step: &Step, is_due: impl Fn(Head) -> bool) -> Result<(), Failure> {
         for (stream, target, is_net) in self.reference.streams() {
-            let is_named =
-                matches!(step.op, Op::Consume(_, name) | Op::CreateStream { stream: name, .. } if name == stream);
+            let is_named = matches!(step.op, Op::Consume(_, name) | Op::CreateStream { stream: name, .. } | Op::CloneStream { stream: name, .. } if name == stream);
             if !is_named && !is_due((target, Point::Now)) {
                 continue;
             }

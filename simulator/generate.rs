@@ -52,6 +52,8 @@ const OTHER_THEMES: &[Theme] = &[
         (4, |g| g.create_stream()),
         (6, |g| Op::Consume(g.session(), g.pick(STREAMS))),
         (1, |g| Op::DropStream(g.pick(STREAMS))),
+        (1, |g| Op::CloneStream { stream: g.pick(STREAMS), source: g.pick(STREAMS) }),
+        (1, |g| Op::Alter(g.table(), Alter::Extension(g.pick(RETENTIONS)))),
     ],
     &[
         (5, |g| Op::Begin(g.below(SESSIONS))),

@@ -74,6 +74,10 @@ pub enum Op {
         append_only: bool,
         initial_rows: bool,
     },
+    CloneStream {
+        stream: Name,
+        source: Name,
+    },
     DropStream(Name),
     Write(Session, Target, Write),
     Publish {
@@ -112,6 +116,8 @@ pub enum Alter {
     /// Adds search optimization for equality on a column.
     Index(Name),
     Retention(u32),
+    /// The days for which changes wait for a stream.
+    Extension(u32),
     Rename(Name),
     Swap(Name),
 }

@@ -85,6 +85,7 @@ impl Display for Op {
                 flag(*append_only, " append only"),
                 flag(*initial_rows, " show initial rows")
             ),
+            Self::CloneStream { stream, source } => write!(f, "create stream {stream} clone {source}"),
             Self::DropStream(stream) => write!(f, "drop stream {stream}"),
             Self::Write(session, target, write) => write!(f, "{}{target}: {write}", within(session)),
             Self::Publish { session, table, branch, rebase } => {

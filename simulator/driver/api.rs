@@ -63,6 +63,9 @@ impl Driver {
                 let spec = if append_only { spec.append_only() } else { spec };
                 self.table(on)?.create_stream(stream, &if initial_rows { spec.show_initial_rows() } else { spec })?;
             }
+            Op::CloneStream { stream, source } => {
+                database.clone_object(ObjectKind::Stream, source, stream, firndb::At::Now)?
+            }
             Op::DropStream(stream) => database.drop_object(ObjectKind::Stream, stream)?,
             Op::Begin(session) => self.sessions[session] = Some(self.databases[session].begin()?),
             Op::Commit(session) => _ = self.sessions[session].take().unwrap().commit()?,
@@ -139,6 +142,7 @@ impl Driver {
             Alter::NotNull(column, not_null) => table.set_not_null(column, not_null),
             Alter::Index(column) => table.add_search_optimization(firndb::SearchMethod::Equality, column),
             Alter::Swap(other) => database.swap(ObjectKind::Table, name, other),
+            Alter::Extension(days) => database.set_extension_days(ObjectKind::Table, name, Some(days)),
             Alter::Retention(days) => database.set_retention_days(ObjectKind::Table, name, Some(days)),
             Alter::Rename(new_name) => database.rename(ObjectKind::Table, name, new_name),
         }

@@ -76,6 +76,7 @@ struct Table {
     name: Name,
     columns: Vec<(Moment, Rc<Columns>)>,
     retention: u32,
+    extension: u32,
     dropped: Option<Moment>,
     /// The last moment that has ever been beyond retention.
     expired: Moment,
@@ -179,6 +180,7 @@ impl Reference {
             Op::CreateStream { stream, on, at, append_only, initial_rows } => {
                 self.create_stream(stream, on, at, append_only, initial_rows)?;
             }
+            Op::CloneStream { stream, source } => self.clone_stream(stream, source)?,
             Op::DropStream(stream) => self.drop_stream(stream)?,
             Op::Begin(session) => skip_unless(self.sessions[session].replace(Transaction::new(self.moment)).is_none())?,
             Op::Commit(session) => {
@@ -277,6 +279,12 @@ impl Reference {
 
     pub fn open_sessions(&self) -> Vec<usize> {
         (0..SESSIONS).filter(|session| self.sessions[*session].is_some()).collect()
+    }
+}
+
+impl Table {
+    fn days(&self) -> (u32, u32) {
+        (self.retention, self.extension)
     }
 }
 

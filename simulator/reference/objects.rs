@@ -14,10 +14,10 @@ impl Reference {
         self.logs.push(Log { table, versions: vec![Rc::new(first)], fork });
     }
 
-    pub(super) fn add_table(&mut self, name: Name, columns: Columns, retention: u32, rows: Rows) {
+    pub(super) fn add_table(&mut self, name: Name, columns: Columns, (retention, extension): (u32, u32), rows: Rows) {
         self.add_log(self.tables.len(), rows, None);
         let columns = vec![(self.moment, Rc::new(columns))];
-        self.tables.push(Table { name, columns, retention, dropped: None, expired: 0, constrained: 0 });
+        self.tables.push(Table { name, columns, retention, extension, dropped: None, expired: 0, constrained: 0 });
     }
 
     pub(super) fn create(&mut self, name: Name, columns: &[Column], retention: u32, replace: bool) -> Verdict<()> {
@@ -26,7 +26,7 @@ impl Reference {
         }
         self.require_free(name)?;
         let columns = columns.iter().map(|column| (self.new_id(), *column)).collect();
-        self.add_table(name, columns, retention, Rows::new());
+        self.add_table(name, columns, (retention, STREAM_EXTENSION_DAYS), Rows::new());
         Ok(())
     }
 
@@ -38,7 +38,7 @@ impl Reference {
         self.require_free(name)?;
         let (columns, rows) =
             (self.columns(log, self.shaped_at(log, moment)).clone(), self.logs[log].at(moment).rows.clone());
-        self.add_table(name, columns, self.table_of(log).retention, rows);
+        self.add_table(name, columns, self.table_of(log).days(), rows);
         Ok(())
     }
 
@@ -102,6 +102,7 @@ impl Reference {
                 columns.insert(id, Column { not_null, ..columns[&id] });
             }
             Alter::Index(name) => _ = column_id(&columns, name)?,
+            Alter::Extension(days) => self.tables[table].extension = days,
             Alter::Retention(days) => self.tables[table].retention = days,
             Alter::Rename(new_name) => {
                 skip_unless(new_name != name && !schemas::is_in_copy(name))?;
@@ -176,6 +177,13 @@ impl Reference {
         let (log, offset) = self.locate(self.log_of(on)?, at)?;
         require(!self.streams.contains_key(name), Refusal::NameInUse)?;
         self.streams.insert(name, Stream { log, offset, append_only, initial_rows, has_been_stale: false });
+        Ok(())
+    }
+
+    pub(super) fn clone_stream(&mut self, name: Name, source: Name) -> Verdict<()> {
+        let copy = self.streams.get(source).ok_or(Stop::Skipped)?.clone();
+        require(!self.streams.contains_key(name), Refusal::NameInUse)?;
+        self.streams.insert(name, copy);
         Ok(())
     }
 

@@ -52,7 +52,15 @@ impl Reference {
     }
 
     pub(super) fn read_stream(&self, stream: &Stream, until: Moment) -> Verdict<Answer<RowId>> {
-        let (log, offset) = (stream.log, self.offset(stream)?);
+        let (log, offset) = (stream.log, stream.offset);
+        let mut expired =
+            self.logs[log].versions.iter().filter(|it| offset < it.moment && it.moment <= self.kept_from(stream));
+        if stream.append_only && !stream.initial_rows && self.is_live(log) && expired.all(|it| it.inserted.is_empty()) {
+            // Nothing that it would report has expired.
+            self.need_grace(stream.has_been_stale)?;
+        } else {
+            self.offset(stream)?;
+        }
         if stream.initial_rows {
             let rows = &self.logs[log].at(offset).rows;
             return Ok(self.answer(log, lines(self.columns(log, self.moment), Role::Inserted, rows)));
@@ -60,9 +68,13 @@ impl Reference {
         Ok(self.changes(log, offset, until.max(offset), stream.append_only))
     }
 
+    fn kept_from(&self, stream: &Stream) -> Moment {
+        let table = self.table_of(stream.log);
+        self.days_ago(table.retention.max(table.extension))
+    }
+
     pub(super) fn is_stale(&self, stream: &Stream) -> bool {
-        let days = self.table_of(stream.log).retention.max(STREAM_EXTENSION_DAYS);
-        self.logs[stream.log].was_replaced(stream.offset, self.days_ago(days))
+        self.logs[stream.log].was_replaced(stream.offset, self.kept_from(stream))
     }
 
     fn offset(&self, stream: &Stream) -> Verdict<Moment> {

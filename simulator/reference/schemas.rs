@@ -50,7 +50,7 @@ impl Reference {
         require(!self.schemas.copy_exists, Refusal::NameInUse)?;
         for &(name, log) in tables.iter() {
             let (columns, rows) = (self.columns(log, moment).clone(), self.logs[log].at(moment).rows.clone());
-            self.add_table(name_in_copy(name)?, columns, self.table_of(log).retention, rows);
+            self.add_table(name_in_copy(name)?, columns, self.table_of(log).days(), rows);
         }
         self.schemas.copy_exists = true;
         Ok(())

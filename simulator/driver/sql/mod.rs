@@ -109,6 +109,7 @@ impl Driver {
                 let properties = format!("APPEND_ONLY = {append_only} SHOW_INITIAL_ROWS = {initial_rows}");
                 (None, format!("CREATE STREAM {stream} ON TABLE {}{} {properties}", on.table, at(point)))
             }
+            Op::CloneStream { stream, source } => (None, format!("CREATE STREAM {stream} CLONE {source}")),
             Op::DropStream(stream) => (None, format!("DROP STREAM {stream}")),
         };
         self.execute(None, branch, &sql).map(|_| Answer::Done)

@@ -59,6 +59,7 @@ pub fn alter(change: &Alter) -> String {
         Alter::NotNull(name, true) => format!("ALTER COLUMN {name} SET NOT NULL"),
         Alter::NotNull(name, false) => format!("ALTER COLUMN {name} DROP NOT NULL"),
         Alter::Index(name) => format!("ADD SEARCH OPTIMIZATION ON EQUALITY({name})"),
+        Alter::Extension(days) => format!("SET MAX_DATA_EXTENSION_TIME_IN_DAYS = {days}"),
         Alter::Retention(days) => format!("SET DATA_RETENTION_TIME_IN_DAYS = {days}"),
         Alter::Rename(new_name) => format!("RENAME TO {new_name}"),
         Alter::Swap(other) => format!("SWAP WITH {other}"),

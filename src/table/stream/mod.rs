@@ -16,6 +16,8 @@ pub(crate) struct Pending {
     /// The table or view that the stream is on.
     pub source: Lineage,
     pub tables: Vec<(ObjectId, Changes)>,
+    /// Whether rows have changed since the offset, even in ways that the stream does not report.
+    is_behind: bool,
 }
 
 impl Pending {
@@ -94,7 +96,13 @@ impl Statement<'_> {
                 false => (id, self.changes_in_log(table, version, end, kind, pin.clone())?),
             })
         };
-        Ok(Pending { source, tables: starts.into_iter().map(changes).collect::<Result<_>>()? })
+        let has_skipped = starts.iter().any(|start| !start.has_same_rows);
+        let tables: Vec<(ObjectId, Changes)> = starts.into_iter().map(changes).collect::<Result<_>>()?;
+        Ok(Pending {
+            source,
+            is_behind: has_skipped || tables.iter().any(|(_, changes)| changes.spans_edits()),
+            tables,
+        })
     }
 
     fn stream_end(&self) -> Stamp {
@@ -107,8 +115,7 @@ impl Statement<'_> {
         let (id, before) = (stream.object.id, stream.stream_definition()?);
         let is_consumed =
             self.transaction.work.iter().any(|work| matches!(work, Work::Consumed(consumed) if *consumed == id));
-        let has_edits = pending.tables.iter().any(|(_, changes)| changes.spans_edits());
-        if !is_consumed && (before.shows_initial_rows || has_edits) {
+        if !is_consumed && (before.shows_initial_rows || pending.is_behind) {
             let offset = if before.shows_initial_rows { before.offset } else { self.stream_end().version };
             let after = Definition::Stream(StreamDefinition { offset, shows_initial_rows: false, ..before.clone() });
             let (stream, moved) = (stream.clone(), Object { definition: after, ..stream.object.clone() });
