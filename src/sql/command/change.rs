@@ -164,7 +164,7 @@ impl Cursor<'_> {
             )));
         }
         let has_alias =
-            self.eat("AS") || !(self.at_end() || ["SET", "USING", "WHERE"].iter().any(|keyword| self.at(keyword)));
+            self.eat("AS") || !(self.at_end() || ["SET", "USING", "WHERE", ")"].iter().any(|keyword| self.at(keyword)));
         let alias = has_alias.then(|| {
             self.identifier()
                 .map(|alias| if alias.quoted { Ident::with_quote('"', alias.text) } else { Ident::new(alias.text) })

@@ -59,8 +59,8 @@ impl Cursor<'_> {
             && !(listing == Listing::Parameters && self.eat("SESSION"))
         {
             let (is_account, kind) = (self.eat("ACCOUNT"), self.eat_object_kind());
-            let has_name =
-                !is_account && (kind.is_none() || !(self.at_end() || self.at("STARTS WITH") || self.at("LIMIT")));
+            let has_name = !is_account
+                && (kind.is_none() || !(self.at_end() || self.at("STARTS WITH") || self.at("LIMIT") || self.at(")")));
             within = Some((kind, has_name.then(|| self.name()).transpose()?));
         }
         let starts_with = self.after("STARTS WITH", Self::string)?;

@@ -33,6 +33,7 @@ pub(super) fn read(sql: &str) -> Result<Vec<TokenWithSpan>> {
         tokens.push(TokenWithSpan::new(token, span));
         fuse_distinct_from(&mut tokens);
         variables::fuse(&mut tokens);
+        variables::bracket_after_top(&mut tokens);
     }
     variables::arrange(&mut tokens);
     // The parser's own end has no position, and it may step past one end before it complains.

@@ -29,6 +29,18 @@ pub(super) fn fuse(tokens: &mut Vec<TokenWithSpan>) {
     }
 }
 
+/// Puts a closing variable in brackets if it follows TOP, where the parser takes only a number without them.
+pub(super) fn bracket_after_top(tokens: &mut Vec<TokenWithSpan>) {
+    if let [.., top, TokenWithSpan { token: Token::Whitespace(_), .. }, last] = &tokens[..]
+        && matches!(last.token, Token::Placeholder(_))
+        && is_keyword(top, Keyword::TOP)
+    {
+        let span = last.span;
+        tokens.insert(tokens.len() - 1, TokenWithSpan::new(Token::LParen, span));
+        tokens.push(TokenWithSpan::new(Token::RParen, span));
+    }
+}
+
 /// Numbers each statement's question marks, and in a block moves the INTO of a SELECT to the statement's end.
 /// There it becomes `=>`, since the parser would take the word for an alias.
 pub(super) fn arrange(tokens: &mut [TokenWithSpan]) {

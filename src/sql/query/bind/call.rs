@@ -295,7 +295,7 @@ impl Binder<'_> {
         partition_by.retain(|key| key.as_literal().is_none());
         let mut order_by = self.sort_keys(order_by, bind)?;
         let window_frame = match window_frame {
-            Some(frame) => WindowFrame::try_from(frame)?,
+            Some(frame) => WindowFrame::try_from(self.with_literal_bounds(frame)?)?,
             None => WindowFrame::new((!order_by.is_empty()).then_some(false)),
         };
         window_frame.regularize_order_bys(&mut order_by)?;

@@ -74,8 +74,7 @@ impl Binder<'_> {
         let stand_ins = parameters.iter().map(|own| own.default.is_none().then(|| Typed::literal(ScalarValue::Null)));
         let checked = self.inside(function, stand_ins.collect(), |routine, values| match &routine.returns {
             Returns::Value { column_type, .. } => {
-                let value = self.scalar_value(routine, values, *column_type, Scope::of(&[]))?;
-                value.per_row("a function's body, outside a query").map(drop)
+                self.scalar_value(routine, values, *column_type, Scope::of(&[])).map(drop)
             }
             Returns::Table(columns) => self.table_rows(routine, values, columns).map(drop),
         });
@@ -153,7 +152,9 @@ impl Binder<'_> {
         {
             return Ok(applied);
         }
+        let is_per_row = !is_aggregate && !values.iter().any(Typed::has_window);
         let value = self.scalar_body(routine, values, to, scope)?;
+        let value = if is_per_row { value.per_row("a function's body, outside a query")? } else { value };
         if is_volatile || (is_aggregate && !value.has_aggregate()) {
             return Err(Error::unsupported(
                 "its body has a query, so it cannot take this volatile or aggregate argument; compute that in a subquery",

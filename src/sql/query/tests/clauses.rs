@@ -177,7 +177,7 @@ fn what_is_parsed_but_not_honoured_is_refused() {
         select g::variant from t => !VARIANT is not supported
         select * from t, lateral flatten(input => g) => !FLATTEN is not supported
         select random() between 1 and 2 => !has no alias
-        select ? => !not supported
+        select ? => !is not set
         ",
     );
 }
