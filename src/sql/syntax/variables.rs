@@ -11,7 +11,13 @@ pub(super) fn fuse(tokens: &mut Vec<TokenWithSpan>) {
     let folded =
         |word: &Word| word.quote_style.map_or_else(|| word.value.to_uppercase(), |_| display_name(&word.value));
     let (text, length) = match (back(2), back(1), back(0)) {
-        (Some(Token::Word(_) | Token::Placeholder(_) | Token::RParen | Token::RBracket), Some(Token::Colon), _) => {
+        (
+            Some(
+                Token::Word(_) | Token::Placeholder(_) | Token::SingleQuotedString(_) | Token::RParen | Token::RBracket,
+            ),
+            Some(Token::Colon),
+            _,
+        ) => {
             return;
         }
         (_, Some(Token::Colon), Some(Token::Word(name))) => (format!(":{}", folded(name)), 2),
