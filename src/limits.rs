@@ -6,6 +6,7 @@ pub(crate) const MAX_IDENTIFIER_CHARS: usize = 255;
 /// Of a table or a query.
 pub(crate) const MAX_COLUMNS: usize = 10_000;
 pub(crate) const MAX_VALUE_BYTES: u32 = 128 << 20;
+pub(crate) const MAX_VARIANT_DEPTH: usize = 256;
 pub(crate) const MAX_PREDICATE_DEPTH: usize = 200;
 
 pub(crate) const MAX_STATEMENT_BYTES: usize = 32 << 20;

@@ -5,6 +5,7 @@ use std::fmt;
 use arrow::datatypes::{DataType, Field, Fields, TimeUnit};
 use serde::{Deserialize, Serialize};
 
+use super::variant;
 use crate::error::{Error, Result};
 
 /// The zone on stored instants. An offset, unlike a name, needs no time zone database.
@@ -37,6 +38,13 @@ pub enum ColumnType {
     TimestampLtz { precision: u8 },
     /// An instant with its own offset: an Arrow struct of `instant` and `offset_minutes`.
     TimestampTz { precision: u8 },
+    /// Any value, with its type, in Parquet's variant encoding: an Arrow struct of binary `metadata` and `value`.
+    /// It also takes Arrow's scalars, lists, structs and maps.
+    Variant,
+    /// A `Variant` that maps strings to values.
+    Object,
+    /// A `Variant` that is a list of values.
+    Array,
 }
 
 impl ColumnType {
@@ -64,6 +72,7 @@ impl ColumnType {
                 Field::new("instant", Self::TimestampLtz { precision }.to_arrow(), true),
                 Field::new("offset_minutes", DataType::Int32, true),
             ])),
+            Self::Variant | Self::Object | Self::Array => DataType::Struct(variant::fields(self)),
         }
     }
 
@@ -95,12 +104,21 @@ impl ColumnType {
                 if zone.is_some() { Self::TimestampLtz { precision } } else { Self::Timestamp { precision } }
             }
             Dictionary(_, values) => Self::from_arrow(values)?,
+            Struct(fields) if variant::is_encoded(fields) => variant::kind_of(data_type).unwrap_or(Self::Variant),
             Struct(_) => [6, 9]
                 .map(|precision| Self::TimestampTz { precision })
                 .into_iter()
-                .find(|zoned| zoned.to_arrow() == *data_type)?,
+                .find(|zoned| zoned.to_arrow() == *data_type)
+                .unwrap_or(Self::Object),
+            Map(..) => Self::Object,
+            List(_) | LargeList(_) | ListView(_) | LargeListView(_) | FixedSizeList(..) => Self::Array,
+            Union(..) => Self::Variant,
             _ => return None,
         })
+    }
+
+    pub(crate) fn is_semi_structured(self) -> bool {
+        matches!(self, Self::Variant | Self::Object | Self::Array)
     }
 
     /// Refuses parameters that no column can have.
@@ -159,6 +177,9 @@ impl fmt::Display for ColumnType {
             Self::Timestamp { precision } => write!(f, "TIMESTAMP_NTZ({precision})"),
             Self::TimestampLtz { precision } => write!(f, "TIMESTAMP_LTZ({precision})"),
             Self::TimestampTz { precision } => write!(f, "TIMESTAMP_TZ({precision})"),
+            Self::Variant => write!(f, "VARIANT"),
+            Self::Object => write!(f, "OBJECT"),
+            Self::Array => write!(f, "ARRAY"),
         }
     }
 }

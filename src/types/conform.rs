@@ -11,7 +11,7 @@ use super::key::normalize_float;
 use super::{Column, ColumnType};
 use crate::error::{Error, Result};
 
-const STRICT: CastOptions<'static> =
+pub(super) const STRICT: CastOptions<'static> =
     CastOptions { safe: false, format_options: arrow::util::display::FormatOptions::new() };
 
 /// Converts between types of one family. Decimals round to the column's scale, and times are cut to its precision.
@@ -32,6 +32,9 @@ fn to_type(array: &ArrayRef, wanted: ColumnType) -> Result<ArrayRef> {
     let data_type = wanted.to_arrow();
     if array.data_type().is_null() {
         return Ok(new_null_array(&data_type, array.len()));
+    }
+    if wanted.is_semi_structured() {
+        return super::variant::to_variants(array, wanted);
     }
     let same_family = ColumnType::from_arrow(array.data_type()).is_some_and(|given| match (given, wanted) {
         (Type::Int | Type::Number { .. }, Type::Number { .. } | Type::Float)

@@ -8,6 +8,7 @@ mod name;
 mod row_id;
 mod search;
 mod value;
+pub(crate) mod variant;
 
 pub use column::{Column, ColumnSpec};
 pub(crate) use column::{ColumnDefault, ColumnId, DefaultSpec, arrow_schema, find_column, record_batch};
