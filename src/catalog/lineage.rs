@@ -57,10 +57,9 @@ impl Lineage {
     }
 
     pub fn retention_days(&self) -> u32 {
-        let when_dropped = self.outwards().find_map(|object| object.dropped).map(|dropped| dropped.retention_days);
-        let days = when_dropped
-            .or_else(|| self.outwards().find_map(|object| object.retention_days))
-            .unwrap_or(DEFAULT_RETENTION_DAYS);
+        // A dropped container decides how long its contents can come back, not how much history they bring.
+        let own = |object: &Object| object.dropped.map(|dropped| dropped.retention_days).or(object.retention_days);
+        let days = self.outwards().find_map(own).unwrap_or(DEFAULT_RETENTION_DAYS);
         if self.is_permanent() { days } else { days.min(1) }
     }
 

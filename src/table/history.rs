@@ -121,7 +121,11 @@ impl Statement<'_> {
             At::Version(version) => Ok(*version),
             At::Timestamp(micros) => version_at_time(directory, object, *micros),
             At::Statement(id) => self.versions_around(directory.reader, id).map(|(_, after)| after),
-            At::BeforeStatement(id) => self.versions_around(directory.reader, id).map(|(before, _)| before),
+            At::BeforeStatement(id) => self.versions_around(directory.reader, id)?.0.ok_or_else(|| {
+                Error::invalid(format!(
+                    "statement {id} ran others, which committed by themselves; name one of those, from SHOW VERSIONS"
+                ))
+            }),
             At::Stream(name) => {
                 Ok(directory.resolve(&Name::parse(name)?, ObjectKind::Stream)?.stream_definition()?.offset)
             }
@@ -146,7 +150,7 @@ impl Statement<'_> {
         Ok(version)
     }
 
-    fn versions_around(&self, reader: &Reader, id: &str) -> Result<(Version, Version)> {
+    fn versions_around(&self, reader: &Reader, id: &str) -> Result<(Option<Version>, Version)> {
         let not_found = |cause| {
             Error::new(
                 ErrorKind::NotFound,
@@ -156,8 +160,10 @@ impl Statement<'_> {
         let statement = StatementId::parse(id, self.engine().catalog.identity)
             .ok_or_else(|| not_found("it is not the id of a statement on this database"))?;
         match reader.version_written_by(statement)? {
-            Some(version) => Ok((version.previous(), version)),
-            None if statement.began_at() >= reader.history_from()? => Ok((statement.began_at(), statement.began_at())),
+            Some(version) => Ok((Some(version.previous()), version)),
+            None if statement.began_at() >= reader.history_from()? => {
+                Ok(((!statement.ran_others()).then(|| statement.began_at()), statement.began_at()))
+            }
             None => Err(not_found("it is older than all retained history, so its data is not available")),
         }
     }

@@ -10,7 +10,10 @@ use uuid::Uuid;
 
 use super::Version;
 
-/// Six bytes of version, six at random, and four of check.
+/// Marks a statement that ran others, such as CALL. Its version is the one at which it ended.
+const RAN_OTHERS: u8 = 0x80;
+
+/// That mark and the version in six bytes, six at random, and four of check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct StatementId(pub [u8; 16]);
 
@@ -29,7 +32,16 @@ impl StatementId {
     }
 
     pub fn began_at(self) -> Version {
-        Version((u128::from_be_bytes(self.0) >> 80) as u64)
+        Version((u128::from_be_bytes(self.0) << 1 >> 81) as u64)
+    }
+
+    pub fn having_run_others(mut self, database_identity: i64) -> Self {
+        self.0[0] |= RAN_OTHERS;
+        self.checked(database_identity)
+    }
+
+    pub fn ran_others(self) -> bool {
+        self.0[0] & RAN_OTHERS != 0
     }
 
     fn checked(mut self, database_identity: i64) -> Self {

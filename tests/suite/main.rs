@@ -39,4 +39,6 @@ mod support;
 mod time_travel;
 mod transactions;
 mod vacuum;
+#[cfg(feature = "cli")]
+mod watermark;
 mod writes;

@@ -27,7 +27,8 @@ fn ingestion_resumes_after_kills_and_reconciliation_mends_what_it_missed() {
     let directory = directory.path();
     run(directory, include_str!("../../examples/watermark.sql"));
     run(directory, "CALL make_source(2000)");
-    let (batches, mut random) = (Database::open(directory).unwrap().table("batches").unwrap(), fastrand::Rng::with_seed(7));
+    let (batches, mut random) =
+        (Database::open(directory).unwrap().table("batches").unwrap(), fastrand::Rng::with_seed(7));
     let committed = || batches.snapshot().unwrap().row_count();
     for _ in 0..5 {
         let before = committed();

@@ -41,7 +41,7 @@ impl Session {
                 }
             }
         };
-        self.answer(output)
+        self.answer_for_several(output)
     }
 
     /// Hides the variables of the script that is running, if any, from `work`. `using` gives `:1`, `:2` and so on.

@@ -207,6 +207,11 @@ impl Session {
         self.statement(|statement, settings| work(&Context::new(statement, settings)))
     }
 
+    /// Gives an id to a statement that has run others, each with an id of its own.
+    pub(super) fn answer_for_several(&self, output: Output) -> Result<Answer> {
+        self.answer(output).map(|(output, id)| (output, id.having_run_others(self.database.engine().catalog.identity)))
+    }
+
     /// Gives an id to a statement that ran outside any transaction.
     pub(super) fn answer(&self, output: Output) -> Result<Answer> {
         let catalog = &self.database.engine().catalog;

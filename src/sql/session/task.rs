@@ -39,12 +39,12 @@ impl Session {
                 // The run would otherwise wait for this session's locks.
                 self.refuse_if_aborted()?;
                 self.commit(None)?;
-                let (root, id) =
+                let (root, _) =
                     self.read(|context| context.statement.resolve(&context.planner().name(&name)?, ObjectKind::Task))?;
                 let callers = self.settings.task.as_ref().map(|call| call.roots.clone()).unwrap_or_default();
                 let order = TaskOrder { root, retries_last, callers };
                 let outcome = crate::pipeline::execute_task(&self.database, &order, &self.monitor)?;
-                Ok((outcome.into_output(&order.root, awaits)?, id))
+                self.answer_for_several(outcome.into_output(&order.root, awaits)?)
             }
             TaskCommand::SetReturnValue(call) => self.read(|context| {
                 let value = [Constant::new("the return value", context.planner().constant(*call)?).text_or_null()?];

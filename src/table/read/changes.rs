@@ -161,11 +161,6 @@ impl Changes {
         self.ends[0].is_none()
     }
 
-    /// Whether the table changed at all, even in ways that this kind of changes leaves out.
-    pub(crate) fn spans_edits(&self) -> bool {
-        !self.edits.is_empty()
-    }
-
     /// Begins a read of all changes and columns, which can then be narrowed. Deletes come before the inserts that follow them.
     pub fn scan(&self) -> Scan {
         Scan::new(Rows::Changes(self.clone()))

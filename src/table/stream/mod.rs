@@ -16,8 +16,6 @@ pub(crate) struct Pending {
     /// The table or view that the stream is on.
     pub source: Lineage,
     pub tables: Vec<(ObjectId, Changes)>,
-    /// Whether rows have changed since the offset, even in ways that the stream does not report.
-    is_behind: bool,
 }
 
 impl Pending {
@@ -96,13 +94,7 @@ impl Statement<'_> {
                 false => (id, self.changes_in_log(table, version, end, kind, pin.clone())?),
             })
         };
-        let has_skipped = starts.iter().any(|start| !start.has_same_rows);
-        let tables: Vec<(ObjectId, Changes)> = starts.into_iter().map(changes).collect::<Result<_>>()?;
-        Ok(Pending {
-            source,
-            is_behind: has_skipped || tables.iter().any(|(_, changes)| changes.spans_edits()),
-            tables,
-        })
+        Ok(Pending { source, tables: starts.into_iter().map(changes).collect::<Result<_>>()? })
     }
 
     fn stream_end(&self) -> Stamp {
@@ -115,7 +107,8 @@ impl Statement<'_> {
         let (id, before) = (stream.object.id, stream.stream_definition()?);
         let is_consumed =
             self.transaction.work.iter().any(|work| matches!(work, Work::Consumed(consumed) if *consumed == id));
-        if !is_consumed && (before.shows_initial_rows || pending.is_behind) {
+        // An empty stream moves too, since AT(STREAM) reads other tables at its offset.
+        if !is_consumed {
             let offset = if before.shows_initial_rows { before.offset } else { self.stream_end().version };
             let after = Definition::Stream(StreamDefinition { offset, shows_initial_rows: false, ..before.clone() });
             let (stream, moved) = (stream.clone(), Object { definition: after, ..stream.object.clone() });

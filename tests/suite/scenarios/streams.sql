@@ -143,3 +143,13 @@ SELECT "stale", "base_tables" FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()));
 --> true|MAIN.PUBLIC.T
 ALTER TABLE t SET MAX_DATA_EXTENSION_TIME_IN_DAYS = 91;
 --! at most 90
+
+--@ fresh
+-- Consuming an empty stream moves its offset too.
+CREATE TABLE t (id INT);
+CREATE TABLE other (id INT);
+CREATE STREAM s ON TABLE t;
+INSERT INTO other VALUES (7);
+INSERT INTO other SELECT id FROM s;
+SELECT id FROM other AT(STREAM => 's');
+--> 7

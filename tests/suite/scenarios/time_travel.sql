@@ -74,3 +74,27 @@ SELECT m FROM t;
 --> 11
 SELECT m FROM t AT(STATEMENT => $updated);
 --! not available
+
+--@ fresh
+-- A block stands for the moment when it ended, and has no one moment before it.
+CREATE TABLE t (id INT);
+EXECUTE IMMEDIATE $$ BEGIN INSERT INTO t VALUES (1); INSERT INTO t VALUES (2); END $$;
+SET block = LAST_QUERY_ID();
+DELETE FROM t;
+SELECT COUNT(*) FROM t AT(STATEMENT => $block);
+--> 2
+SELECT COUNT(*) FROM t BEFORE(STATEMENT => $block);
+--! ran others
+
+--@ fresh
+-- A table keeps its own history while its schema is dropped.
+CREATE SCHEMA s;
+CREATE TABLE s.t DATA_RETENTION_TIME_IN_DAYS = 30 AS SELECT 1 AS id;
+SET filled = LAST_QUERY_ID();
+DELETE FROM s.t;
+--@ days 5
+DROP SCHEMA s;
+VACUUM;
+UNDROP SCHEMA s;
+SELECT id FROM s.t AT(STATEMENT => $filled);
+--> 1
