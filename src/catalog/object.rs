@@ -171,7 +171,6 @@ pub(crate) struct StreamDefinition {
     /// The tables that the view read when the stream was created, or just the table.
     pub tables: Vec<ObjectId>,
     /// What each name in the view meant then, nested views included, in the order of binding. Empty for a table.
-    #[serde(default)]
     pub named: Vec<ObjectId>,
     /// The stream holds the changes after this version.
     pub offset: Version,

@@ -94,8 +94,14 @@ fn check_manifest(bytes: &[u8]) -> bool {
 
 fn object_seeds() -> Vec<Vec<u8>> {
     let table = TableDefinition { columns: columns(), last_column_id: 3, ..TableDefinition::default() };
-    let stream =
-        StreamDefinition { table: ObjectId(3), offset: Stamp::default(), append_only: true, shows_initial_rows: false };
+    let stream = StreamDefinition {
+        source: ObjectId(3),
+        tables: vec![ObjectId(3)],
+        named: Vec::new(),
+        offset: Stamp::default().version,
+        append_only: true,
+        shows_initial_rows: false,
+    };
     let object = |definition| serde_json::to_vec(&Object::new(ObjectId(3), ObjectId(2), "T", definition)).unwrap();
     [Definition::Schema, Definition::Table(table), Definition::Stream(stream)].map(object).into()
 }

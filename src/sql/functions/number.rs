@@ -34,6 +34,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("SQRT(number)", FLOAT, |call| real(call, f64::sqrt, |number| number < 0.0)),
     function("LN(number)", FLOAT, |call| real(call, f64::ln, |number| number <= 0.0)),
     function("EXP(number)", FLOAT, |call| real(call, f64::exp, |_| false)),
+    function("PI()", FLOAT, |call| call.floats(|_| Ok(std::f64::consts::PI))),
     function("POWER|POW(base, exponent)", FLOAT, power),
     function("MEDIAN$OF(number)", Returns::Depending(halvable_type), |call| call.argument(0, call.result)),
 ];

@@ -188,7 +188,7 @@ fn explain(error: DataFusionError, plan: &LogicalPlan) -> Error {
     let has_subqueries = plan.exists(|step| Ok(step.expressions().iter().any(has_subquery))).unwrap_or(false);
     if has_subqueries && matches!(error.find_root(), NotImplemented(_) | Plan(_) | SchemaError(..)) {
         return unsupported_subquery(
-            "it may read the outer row only in its WHERE; as a value it must aggregate, and match its columns by =",
+            "it may read the outer row only in its WHERE; as a value it must match its columns by =",
         );
     }
     error.into()

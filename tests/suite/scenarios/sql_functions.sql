@@ -149,3 +149,28 @@ SELECT count_of(0), copy.count_of(0);
 SHOW USER FUNCTIONS LIKE 'bel%' IN SCHEMA copy;
 SELECT "arguments", "is_table_function" FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()));
 --> BELOW(NUMBER) RETURN TABLE (N INT, GAP VARCHAR(16777216))|Y
+
+--@ fresh
+-- A function can look a value up. Two rows are an error only for a key that is asked for.
+CREATE TABLE prices (sku INT, label VARCHAR);
+INSERT INTO prices VALUES (1, 'tea'), (2, NULL), (3, 'rye'), (3, 'oat');
+CREATE TABLE sales (sku INT);
+INSERT INTO sales VALUES (1), (1), (2), (4), (NULL);
+CREATE FUNCTION label_of(wanted INT) RETURNS VARCHAR AS 'SELECT COALESCE(label, ''none'') FROM prices WHERE sku = wanted';
+SELECT sku, label_of(sku) FROM sales;
+--> 1|tea
+--> 1|tea
+--> 2|none
+--> 4|NULL
+--> NULL|NULL
+SELECT COUNT(*) FROM sales WHERE (SELECT label FROM prices WHERE prices.sku = sales.sku) IS NULL;
+--> 3
+SELECT (SELECT DISTINCT 7 FROM prices WHERE prices.sku = sales.sku + 2) FROM sales WHERE sku < 3;
+--> 7
+--> 7
+--> NULL
+SELECT label_of(sku + 2) FROM sales;
+--! more than one row
+CREATE FUNCTION area(radius FLOAT) RETURNS FLOAT AS 'PI() * radius * radius';
+SELECT ROUND(area(2), 2);
+--> 12.57

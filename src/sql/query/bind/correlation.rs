@@ -3,7 +3,7 @@
 //! It lifts the conditions that mention the outer row to the top of the subquery, even past steps that they must
 //! come before. Those shapes are refused here, since they would give wrong rows.
 
-use datafusion::logical_expr::{JoinType, LogicalPlan};
+use datafusion::logical_expr::{Filter, JoinType, LogicalPlan, Projection};
 
 use crate::error::{Error, Result};
 
@@ -21,6 +21,16 @@ pub(super) fn has_exactly_one_row(plan: &LogicalPlan) -> bool {
         LogicalPlan::Projection(projection) => has_exactly_one_row(&projection.input),
         LogicalPlan::Aggregate(aggregate) => aggregate.group_expr.is_empty(),
         _ => false,
+    }
+}
+
+/// Whether this is an aggregation without GROUP BY, whose one row HAVING may drop.
+pub(super) fn is_filtered_total(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::Projection(Projection { input, .. }) | LogicalPlan::Filter(Filter { input, .. }) => {
+            is_filtered_total(input)
+        }
+        other => has_exactly_one_row(other),
     }
 }
 

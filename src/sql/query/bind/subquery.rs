@@ -4,10 +4,11 @@
 //! used only where the two are alike; all else is built from EXISTS, which outside a filter is built from COUNT.
 
 use datafusion::common::Spans;
+use datafusion::functions_aggregate::any_value::any_value_udaf;
 use datafusion::functions_aggregate::count::count_udaf;
 use datafusion::logical_expr::expr::{Exists, InSubquery};
 use datafusion::logical_expr::{
-    Expr, FetchType, Filter, LogicalPlan, LogicalPlanBuilder, Operator, SkipType, Subquery, lit,
+    Expr, FetchType, Filter, LogicalPlan, LogicalPlanBuilder, Operator, ScalarUDF, SkipType, Subquery, lit,
 };
 use datafusion::sql::sqlparser::ast;
 
@@ -18,6 +19,7 @@ use super::scope::{Scope, from_outside};
 use super::typed::{Typed, contains};
 use super::{Binder, Relation, unsupported};
 use crate::error::{Error, Result};
+use crate::sql::query::kernels::Sole;
 
 pub(crate) fn has_subquery(expr: &Expr) -> bool {
     contains(expr, |node| subquery_of(node).is_some())
@@ -93,10 +95,17 @@ impl Binder<'_> {
     }
 
     fn value_of(&self, relation: Relation) -> Result<Typed> {
-        let [Typed { data_type, .. }] = <[Typed; 1]>::try_from(relation.columns()).map_err(|all| {
+        let [Typed { data_type, expr, .. }] = <[Typed; 1]>::try_from(relation.columns()).map_err(|all| {
             Error::invalid(format!("a subquery used as a value has {} columns; select one", all.len()))
         })?;
         let has_row = has_exactly_one_row(&relation.plan);
+        if !has_row && is_correlated(&relation.plan) && !correlation::is_filtered_total(&relation.plan) {
+            // DataFusion joins only a total to the outer row. Checking the count inside would fail on rows that match none.
+            let count =
+                self.total(self.planner.ledger.copy_plan(&relation.plan)?, count_udaf().call(vec![lit(1_i64)]))?;
+            let value = self.total(relation.plan, any_value_udaf().call(vec![expr]))?;
+            return Ok(Typed::new(ScalarUDF::from(Sole).call(vec![value, count]), data_type));
+        }
         let value = Typed::new(Expr::ScalarSubquery(subquery(relation.plan, true)?), data_type);
         // DataFusion takes the value of a column without NULLs never to be NULL, even if there is no row.
         if has_row { Ok(value) } else { self.nullable(value) }
@@ -125,10 +134,15 @@ impl Binder<'_> {
         if is_correlated && scope.is_filter {
             return Ok(Expr::Exists(Exists::new(subquery(plan, false)?, false)));
         }
-        let rows = if is_correlated { plan.into() } else { LogicalPlanBuilder::from(plan).limit(0, Some(1))? };
-        let counted = LogicalPlanBuilder::aggregate(rows, Vec::<Expr>::new(), [count_udaf().call(vec![lit(1_i64)])])?;
-        let count = counted.schema().columns().into_iter().map(|count| ("COUNT", Expr::Column(count))).collect();
-        Ok(Expr::ScalarSubquery(subquery(self.compute(counted.build()?, Vec::new(), count)?, true)?).gt(lit(0_i64)))
+        let rows = if is_correlated { plan } else { LogicalPlanBuilder::from(plan).limit(0, Some(1))?.build()? };
+        Ok(self.total(rows, count_udaf().call(vec![lit(1_i64)]))?.gt(lit(0_i64)))
+    }
+
+    /// An aggregate of all of the rows, as a value.
+    fn total(&self, rows: LogicalPlan, aggregate: Expr) -> Result<Expr> {
+        let total = LogicalPlanBuilder::from(rows).aggregate(Vec::<Expr>::new(), [aggregate])?;
+        let value = total.schema().columns().into_iter().map(|value| ("TOTAL", Expr::Column(value))).collect();
+        Ok(Expr::ScalarSubquery(subquery(self.compute(total.build()?, Vec::new(), value)?, true)?))
     }
 
     /// `left op ANY (…)`; for ALL, whether any row is a counter-example.

@@ -8,6 +8,7 @@ mod cast;
 mod chain;
 mod like_pattern;
 mod opaque;
+mod sole;
 mod sum;
 mod total;
 
@@ -24,6 +25,7 @@ pub(crate) use self::cast::Cast;
 pub(super) use self::chain::Chain;
 pub(super) use self::like_pattern::LikePattern;
 pub(super) use self::opaque::Opaque;
+pub(crate) use self::sole::Sole;
 pub(super) use self::sum::Sum;
 use crate::error::Result;
 

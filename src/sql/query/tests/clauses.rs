@@ -120,7 +120,6 @@ fn correlated_subqueries_are_right_or_refused() {
         select 1 from t where exists (select 1 from empty right join (select 1) on true left join (select 1 from lower where id = t.id) on true) => !outer join
         select 1 from t where exists (select 1 from lower where exists (select 1 from empty where id = t.n)) => !more than one query away
         select (select count(*) from lower where id = x.k) from (select id::number k from t) x order by k => 0; 1; 0
-        select (select tag from lower where id = t.id) from t => !must aggregate
         select (select max(id) from lower where id > t.id) from t => !Unsupported subquery
         ",
     );
