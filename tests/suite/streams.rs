@@ -204,3 +204,17 @@ fn an_offset_goes_with_its_rows_into_clones_branches_and_restores() -> Result<()
     assert_eq!((read(&t), offset(&t).as_deref()), (run_of(0..2, 0), Some("1")));
     Ok(())
 }
+
+#[test]
+fn an_older_transaction_never_moves_the_offset_back() -> Result<()> {
+    let db = TestDb::new();
+    let t = db.table_of("t", &[]);
+    let stream = t.create_stream("s", &StreamSpec::default())?;
+    let mut older = db.begin()?;
+    t.append(rows(&[(1, 0)]))?;
+    assert_eq!(drain(&db, &stream)?.len(), 1);
+    assert!(older.consume(&stream)?.is_empty());
+    older.commit()?;
+    assert!(!stream.has_data()?);
+    Ok(())
+}

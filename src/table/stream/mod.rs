@@ -109,7 +109,8 @@ impl Statement<'_> {
             self.transaction.work.iter().any(|work| matches!(work, Work::Consumed(consumed) if *consumed == id));
         // An empty stream moves too, since AT(STREAM) reads other tables at its offset.
         if !is_consumed {
-            let offset = if before.shows_initial_rows { before.offset } else { self.stream_end().version };
+            let offset =
+                if before.shows_initial_rows { before.offset } else { self.stream_end().version.max(before.offset) };
             let after = Definition::Stream(StreamDefinition { offset, shows_initial_rows: false, ..before.clone() });
             let (stream, moved) = (stream.clone(), Object { definition: after, ..stream.object.clone() });
             self.at_commit(move |commit, directory| update_object(commit, directory, &stream, moved));
