@@ -74,7 +74,7 @@ pub use table::{
     At, Batches, ChangeKind, Changes, ClusterKey, Database, IntoBatch, Merge, ObjectInfo, Options, Outcome, Publish,
     RefInfo, Scan, Snapshot, Stream, StreamSpec, Table, TableSpec, Transaction, VersionInfo,
 };
-pub use types::{Column, ColumnSpec, ColumnType, SearchMethod, Value};
+pub use types::{Column, ColumnSpec, ColumnType, SearchMethod, Value, json_texts};
 pub use version::Version;
 
 // The names by which the fuzz targets, which the tests compile too, know this crate and libFuzzer.

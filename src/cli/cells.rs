@@ -1,4 +1,4 @@
-//! Values as text: as a cast to VARCHAR spells them, then quoted or escaped for their format.
+//! Values as text: spelled out, then quoted or escaped for their format.
 
 use std::borrow::Cow;
 
@@ -6,8 +6,8 @@ use arrow::array::timezone::Tz;
 use arrow::array::{Array, AsArray, RecordBatch, StringArray};
 use arrow::datatypes::DataType;
 
-use crate::sql::convert::{OnError, convert};
-use crate::{ColumnType, Result};
+use crate::Result;
+use crate::sql::convert::display;
 
 /// One value of a result.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ pub(super) struct Cells {
 impl Cells {
     pub fn new(batch: &RecordBatch, zone: Tz) -> Result<Self> {
         let columns = batch.columns().iter().map(|values| {
-            let texts = convert(values, ColumnType::Varchar { length: u32::MAX }, zone, OnError::Fail)?;
+            let texts = display(values, zone)?;
             Ok((texts.as_string::<i32>().clone(), values.data_type().clone()))
         });
         Ok(Self { columns: columns.collect::<Result<_>>()?, rows: batch.num_rows() })

@@ -97,6 +97,7 @@ fn distance(from: ColumnType, to: ColumnType) -> Option<u32> {
         (Date | Timestamp { .. } | TimestampLtz { .. } | TimestampTz { .. }, Timestamp { .. }) => 1,
         (Date | Timestamp { .. } | TimestampLtz { .. } | TimestampTz { .. }, TimestampLtz { .. }) => 2,
         (Date | Timestamp { .. } | TimestampLtz { .. }, TimestampTz { .. }) => 3,
+        (Object | Array, Variant) => 1,
         (_, Varchar { .. }) => 4,
         _ => 5,
     })

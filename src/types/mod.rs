@@ -21,3 +21,4 @@ pub(crate) use row_id::{MAX_PARTITION_ROWS, PartitionId, RowAddress, row_id_text
 pub(crate) use search::IndexKey;
 pub use search::SearchMethod;
 pub use value::Value;
+pub use variant::json_texts;

@@ -14,7 +14,9 @@
 //! ```
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use firndb::arrow::array::ArrayRef;
 use firndb::arrow::util::display::{ArrayFormatter, FormatOptions};
 use firndb::{Result, ServiceOptions, Session, Stats};
 
@@ -46,6 +48,7 @@ scenarios! {
     retention,
     scripting,
     search_optimization,
+    semi_structured,
     sessions,
     sql_functions,
     streams,
@@ -101,8 +104,10 @@ fn execute(session: &mut Session, sql: &str) -> Result<Reply> {
     let (mut result, mut rows) = (session.execute(sql)?, Vec::new());
     for batch in result.by_ref() {
         let batch = batch?;
-        let columns: Vec<_> =
-            batch.columns().iter().map(|array| ArrayFormatter::try_new(array, &options).unwrap()).collect();
+        let readable =
+            |array: &ArrayRef| firndb::json_texts(array).map_or_else(|_| Arc::clone(array), |json| Arc::new(json));
+        let arrays: Vec<ArrayRef> = batch.columns().iter().map(readable).collect();
+        let columns: Vec<_> = arrays.iter().map(|array| ArrayFormatter::try_new(array, &options).unwrap()).collect();
         rows.extend(
             (0..batch.num_rows()).map(|row| canonical(columns.iter().map(|column| column.value(row).to_string()))),
         );

@@ -8,6 +8,7 @@ mod parse_time;
 #[cfg(test)]
 mod tests;
 mod text;
+mod variant;
 
 use std::sync::Arc;
 
@@ -18,10 +19,12 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType};
 
 pub(crate) use self::moment::{Moment, moments, moments_to_array};
 pub(crate) use self::number::{divide_rounding, parse_decimal, power_of_ten, precision_and_scale};
+pub(crate) use self::variant::convert_variants;
 use crate::error::{Error, Result};
 use crate::sql::error::excerpt;
 use crate::types::ColumnType;
 pub(crate) use crate::types::normalize_float;
+use crate::types::variant::{Variants, json_texts, to_variants};
 
 /// What becomes of a value that cannot be converted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,12 +42,20 @@ pub(crate) fn convert(array: &ArrayRef, to: ColumnType, zone: Tz, on_error: OnEr
     }
     let from = column_type_of(array.data_type())?;
     check_convertible(from, to)?;
+    if to == ColumnType::Variant || (to == from && to.is_semi_structured()) {
+        return to_variants(array, to);
+    }
     let source = if *array.data_type() == from.to_arrow() {
         Arc::clone(array)
+    } else if from.is_semi_structured() {
+        to_variants(array, from)?
     } else {
         let options = CastOptions { safe: on_error == OnError::Null, ..CastOptions::default() };
         cast_with_options(array, &from.to_arrow(), &options)?
     };
+    if let Some(values) = Variants::of(&source) {
+        return convert_variants(values.iter(), to, zone, on_error);
+    }
     let conversion = Conversion { source, from, to, zone, on_error };
     match to {
         ColumnType::Boolean => conversion.boolean(),
@@ -54,6 +65,14 @@ pub(crate) fn convert(array: &ArrayRef, to: ColumnType, zone: Tz, on_error: OnEr
         ColumnType::Varchar { length } => conversion.varchar(length as usize),
         ColumnType::Binary { length } => conversion.binary(length as usize),
         _ => conversion.temporal(),
+    }
+}
+
+/// Values as results show them: as a cast to VARCHAR spells them, but a VARIANT as JSON text.
+pub(crate) fn display(array: &ArrayRef, zone: Tz) -> Result<ArrayRef> {
+    match Variants::of(array) {
+        Some(_) => Ok(Arc::new(json_texts(array)?)),
+        None => convert(array, ColumnType::Varchar { length: u32::MAX }, zone, OnError::Fail),
     }
 }
 
@@ -68,8 +87,13 @@ pub(crate) fn column_type_of(data_type: &DataType) -> Result<ColumnType> {
 pub(crate) fn check_convertible(from: ColumnType, to: ColumnType) -> Result<()> {
     use ColumnType::*;
     match (from, to) {
-        (Varchar { .. }, _)
-        | (_, Varchar { .. })
+        (Varchar { .. }, Object | Array) => {
+            Err(Error::invalid(format!("{from} cannot be converted to {to}; read JSON text with PARSE_JSON")))
+        }
+        (Varchar { .. } | Variant, _)
+        | (_, Varchar { .. } | Variant)
+        | (Object, Object)
+        | (Array, Array)
         | (Binary { .. }, Binary { .. })
         | (Time { .. }, Time { .. })
         | (Date, Date)

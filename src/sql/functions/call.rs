@@ -12,6 +12,7 @@ use arrow::compute::{nullif, take};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Float64Type, Int64Type};
 use datafusion::logical_expr::ColumnarValue;
 
+use super::variant::sort_keys;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::convert::{OnError, column_type_of, convert, normalize_float};
 use crate::sql::error::excerpt;
@@ -121,7 +122,7 @@ impl<'a> Call<'a> {
         matches!(self.type_of(index), ColumnType::Varchar { .. })
     }
 
-    fn is_valid(&self, row: usize) -> bool {
+    pub(super) fn is_valid(&self, row: usize) -> bool {
         self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
     }
 
@@ -158,10 +159,10 @@ impl<'a> Call<'a> {
         Ok(take(&array, &UInt32Array::from(vec![0; self.rows]), None)?)
     }
 
-    /// The argument as it is compared with others of `kind`: for a TIMESTAMP_TZ, its instant.
+    /// The argument as it is compared with others of `kind`: for a TIMESTAMP_TZ, its instant, and for a VARIANT, its key.
     pub(super) fn comparable(&self, index: usize, kind: ColumnType) -> Result<ArrayRef> {
         let values = self.argument(index, kind)?;
-        let ColumnType::TimestampTz { precision } = kind else { return Ok(values) };
+        let ColumnType::TimestampTz { precision } = kind else { return sort_keys(&values) };
         convert(&values, ColumnType::TimestampLtz { precision }, self.zone, OnError::Fail)
     }
 

@@ -114,9 +114,7 @@ fn to_text(call: &Call) -> Result<ArrayRef> {
 fn number_type(shape: &Shape) -> Result<ColumnType> {
     let first = if matches!(shape.type_of(1), ColumnType::Varchar { .. }) { 2 } else { 1 };
     let digits = |index, default| {
-        let given =
-            if shape.has(index) { shape.int(index).and_then(|digits| digits.try_into().ok()) } else { Some(default) };
-        given.filter(|_| !shape.has(first + 2)).ok_or_else(|| {
+        shape.small_int_or(index, default).filter(|_| !shape.has(first + 2)).ok_or_else(|| {
             Error::invalid("the precision and scale must come last, as literals from 0 to 38, as in (value, 10, 2)")
         })
     };

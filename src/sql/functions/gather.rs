@@ -1,4 +1,5 @@
-//! Aggregates that gather a group's rows and compute from them at the end: LISTAGG, MIN_BY and MAX_BY.
+//! Aggregates that gather a group's rows and compute from them at the end: LISTAGG, ARRAY_AGG, OBJECT_AGG,
+//! MIN_BY and MAX_BY.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -12,21 +13,29 @@ use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Volatility};
 
 use super::shape::Usage;
+use super::variant::sort_keys;
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::ColumnType;
+use crate::types::variant::{Datum, Duplicates, VariantColumn, Variants};
 
 /// Takes the text, the delimiter, and for each sort key its value, whether it descends and whether NULLs come first.
 pub(super) const SORTED_LISTAGG: &str = "listagg$sorted";
+/// Takes a VARIANT, and sort keys likewise.
+pub(super) const SORTED_ARRAY_AGG: &str = "array_agg$sorted";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Kind {
     List,
+    Array,
+    Object,
     Pick { greatest: bool },
 }
 
-pub(super) fn functions() -> [AggregateUDF; 3] {
+pub(super) fn functions() -> [AggregateUDF; 5] {
     [
         (SORTED_LISTAGG, Kind::List),
+        (SORTED_ARRAY_AGG, Kind::Array),
+        ("object_agg", Kind::Object),
         ("min_by", Kind::Pick { greatest: false }),
         ("max_by", Kind::Pick { greatest: true }),
     ]
@@ -61,15 +70,24 @@ impl AggregateUDFImpl for Gather {
     }
 
     fn return_type(&self, types: &[DataType]) -> PlanResult<DataType> {
-        if self.kind == Kind::List {
-            return Ok(DataType::Utf8);
-        }
-        Usage("(value, key)").check(&self.name.to_uppercase(), types.len())?;
-        Ok(types[0].clone())
+        Ok(match self.kind {
+            Kind::List => DataType::Utf8,
+            Kind::Array => ColumnType::Array.to_arrow(),
+            Kind::Object => ColumnType::Object.to_arrow(),
+            Kind::Pick { .. } => {
+                Usage("(value, key)").check(&self.name.to_uppercase(), types.len())?;
+                types[0].clone()
+            }
+        })
     }
 
     fn default_value(&self, data_type: &DataType) -> PlanResult<ScalarValue> {
-        if self.kind == Kind::List { Ok("".into()) } else { data_type.try_into() }
+        match self.kind {
+            Kind::List => Ok("".into()),
+            Kind::Array => scalar(&Datum::Array(Vec::new()), ColumnType::Array),
+            Kind::Object => scalar(&Datum::Object(Vec::new()), ColumnType::Object),
+            Kind::Pick { .. } => data_type.try_into(),
+        }
     }
 
     fn state_fields(&self, args: StateFieldsArgs) -> PlanResult<Vec<FieldRef>> {
@@ -158,9 +176,15 @@ impl Accumulator for Rows {
     fn evaluate(&mut self) -> PlanResult<ScalarValue> {
         let columns = self.columns()?;
         self.replace(columns.clone());
-        let Kind::Pick { greatest } = self.kind else { return Ok(list(&columns, self.distinct)?.into()) };
-        let best = &best_row(&columns, greatest)?[0];
-        if best.is_empty() { best.data_type().try_into() } else { ScalarValue::try_from_array(best, 0) }
+        match self.kind {
+            Kind::List => Ok(list(&columns, self.distinct)?.into()),
+            Kind::Array => scalar(&array(&columns, self.distinct)?, ColumnType::Array),
+            Kind::Object => scalar(&object(&columns, self.distinct)?, ColumnType::Object),
+            Kind::Pick { greatest } => {
+                let best = &best_row(&columns, greatest)?[0];
+                if best.is_empty() { best.data_type().try_into() } else { ScalarValue::try_from_array(best, 0) }
+            }
+        }
     }
 
     fn size(&self) -> usize {
@@ -170,26 +194,63 @@ impl Accumulator for Rows {
 
 /// The row with the least or greatest key, or no row if every key is NULL.
 fn best_row(columns: &[ArrayRef], descending: bool) -> Result<Vec<ArrayRef>> {
-    let keys = &columns[1];
+    let keys = &sort_keys(&columns[1])?;
     let (compare, nulls) = (make_comparator(keys, keys, SortOptions::new(descending, false))?, keys.logical_nulls());
     let candidates = (0..keys.len()).filter(|&row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)));
     let best = candidates.min_by(|&left, &right| compare(left, right));
     Ok(take_arrays(columns, &UInt32Array::from_iter_values(best.map(|row| row as u32)), None)?)
 }
 
-fn list(columns: &[ArrayRef], distinct: bool) -> Result<String> {
-    let misuse = || Error::internal("LISTAGG has the wrong arguments");
-    let [texts, delimiters, keys @ ..] = columns else { return Err(misuse()) };
-    let (texts, delimiters) = texts.as_string_opt::<i32>().zip(delimiters.as_string_opt::<i32>()).ok_or_else(misuse)?;
+fn misuse() -> Error {
+    Error::internal("an aggregate has the wrong arguments")
+}
+
+/// The rows in which `values` is not NULL, in the order of `keys`.
+fn sorted_rows(values: &dyn Array, keys: &[ArrayRef]) -> Result<Vec<usize>> {
     let mut comparators = Vec::new();
     for [key, descending, nulls_first] in keys.as_chunks().0 {
         let is_set = |flag: &ArrayRef| flag.as_boolean_opt().is_some_and(|flag| flag.true_count() > 0);
-        comparators.push(make_comparator(key, key, SortOptions::new(is_set(descending), is_set(nulls_first)))?);
+        let key = sort_keys(key)?;
+        comparators.push(make_comparator(&key, &key, SortOptions::new(is_set(descending), is_set(nulls_first)))?);
     }
-    let mut rows: Vec<_> = (0..texts.len()).filter(|&row| texts.is_valid(row)).collect();
+    let mut rows: Vec<_> = (0..values.len()).filter(|&row| values.is_valid(row)).collect();
     rows.sort_by(|&left, &right| {
         comparators.iter().fold(std::cmp::Ordering::Equal, |order, compare| order.then_with(|| compare(left, right)))
     });
+    Ok(rows)
+}
+
+fn scalar(datum: &Datum<'_>, kind: ColumnType) -> PlanResult<ScalarValue> {
+    let mut column = VariantColumn::default();
+    column.push(datum)?;
+    ScalarValue::try_from_array(&column.finish(kind)?, 0)
+}
+
+fn array(columns: &[ArrayRef], distinct: bool) -> Result<Datum<'_>> {
+    let (values, keys) = columns.split_first().ok_or_else(misuse)?;
+    let (mut rows, variants) = (sorted_rows(values, keys)?, Variants::of(values).ok_or_else(misuse)?);
+    if distinct {
+        let mut seen = HashSet::new();
+        rows.retain(|&row| seen.insert(variants.bytes(row)));
+    }
+    rows.into_iter().filter_map(|row| variants.get(row)).map(Datum::read).collect::<Result<_>>().map(Datum::Array)
+}
+
+fn object(columns: &[ArrayRef], distinct: bool) -> Result<Datum<'_>> {
+    let [keys, values] = columns else { return Err(misuse()) };
+    let (keys, values) = keys.as_string_opt::<i32>().zip(Variants::of(values)).ok_or_else(misuse)?;
+    let mut seen = HashSet::new();
+    let pairs = keys.iter().enumerate().filter_map(|(row, key)| {
+        let (key, value) = (key?, values.get(row)?);
+        (!distinct || seen.insert((key, values.bytes(row)))).then(|| Ok((key.into(), Datum::read(value)?)))
+    });
+    Datum::object(pairs.collect::<Result<_>>()?, Duplicates::Refuse).map_err(|error| error.within("OBJECT_AGG"))
+}
+
+fn list(columns: &[ArrayRef], distinct: bool) -> Result<String> {
+    let [texts, delimiters, keys @ ..] = columns else { return Err(misuse()) };
+    let (texts, delimiters) = texts.as_string_opt::<i32>().zip(delimiters.as_string_opt::<i32>()).ok_or_else(misuse)?;
+    let rows = sorted_rows(texts, keys)?;
     let (mut seen, mut joined) = (HashSet::new(), String::new());
     for (index, row) in rows.into_iter().filter(|&row| !distinct || seen.insert(texts.value(row))).enumerate() {
         if index > 0 && delimiters.is_valid(row) {

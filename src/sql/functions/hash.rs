@@ -15,14 +15,14 @@ use super::moment::Moments;
 use super::scalar::{Function, INT, Returns, TEXT, function};
 use super::shape::Shape;
 use crate::error::{Error, Result};
-use crate::sql::convert::normalize_float;
+use crate::sql::convert::{display, normalize_float};
 use crate::types::ColumnType;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("MD5|MD5_HEX(text)", TEXT, md5),
     function("SHA2|SHA2_HEX(text [, bits])", TEXT, sha2),
-    function("HASH(value [, ...])", INT, hash).seeing_nulls(),
-    function("COUNT$OF(value [, ...])", Returns::Always(ColumnType::BINARY), tuple),
+    function("HASH(value [, ...])", INT, hash).seeing_nulls().seeing_variants(),
+    function("COUNT$OF(value [, ...])", Returns::Always(ColumnType::BINARY), tuple).seeing_variants(),
     function("RANDOM([seed])", INT, random).volatile(),
     function("UNIFORM(low, high, generator)", Returns::Depending(uniform_type), uniform),
     function("UUID_STRING()", TEXT, |call| call.texts(|_, output| output.push(&Uuid::new_v4().to_string()))).volatile(),
@@ -90,6 +90,11 @@ fn hash(call: &Call) -> Result<ArrayRef> {
                 let bytes = bytes(call, index)?;
                 let bytes = bytes.as_binary::<i32>();
                 fold(&|row, seed| XxHash64::oneshot(seed, bytes.value(row)));
+            }
+            ColumnType::Variant | ColumnType::Object | ColumnType::Array => {
+                let json = call.spread(display(call.raw(index)?, call.zone)?)?;
+                let json = json.as_string::<i32>();
+                fold(&|row, seed| XxHash64::oneshot(seed, json.value(row).as_bytes()));
             }
             temporal => {
                 let moments = Moments::read(call, index, temporal)?;

@@ -13,6 +13,7 @@ mod hash;
 mod moment;
 mod number;
 mod number_format;
+mod path;
 mod pattern;
 mod rewrite;
 mod scalar;
@@ -22,6 +23,7 @@ mod tests;
 mod text;
 mod time;
 mod time_format;
+mod variant;
 
 use std::sync::Arc;
 
@@ -29,12 +31,14 @@ use datafusion::functions_aggregate::{any_value, count, grouping, median, min_ma
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 
 use self::extreme::Extreme;
+pub(crate) use self::path::{Path, check_path_length, parse_path};
 pub(crate) use self::rewrite::{is_restated, rewrite_call};
+pub(crate) use self::scalar::sees_variants;
+pub(crate) use self::variant::not_semi_structured;
 
 /// Names are in lower case. Those with a `$` are reached only through [`rewrite_call`].
 pub(crate) fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
     let families = [
-        conditional::FUNCTIONS,
         conversion::FUNCTIONS,
         hash::FUNCTIONS,
         number::FUNCTIONS,
@@ -42,7 +46,9 @@ pub(crate) fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
         text::FUNCTIONS,
         time::FUNCTIONS,
     ];
-    families.into_iter().flatten().flat_map(|function| function.under_each_name()).collect()
+    let conditionals = conditional::FUNCTIONS.iter().map(|function| function.seeing_variants());
+    let all = families.into_iter().flatten().copied().chain(conditionals).chain(variant::functions());
+    all.flat_map(|function| function.under_each_name()).collect()
 }
 
 /// All but SUM and AVG, which belong with arithmetic.

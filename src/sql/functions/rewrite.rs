@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::date_part::Part;
-use super::gather::SORTED_LISTAGG;
+use super::gather::{SORTED_ARRAY_AGG, SORTED_LISTAGG};
 use super::number::ANY_SCALE;
 use super::shape::Usage;
 use crate::error::{Error, Result};
@@ -22,6 +22,8 @@ const USAGES: &[&str] = &[
     "MIN|MAX|ANY_VALUE|MEDIAN|STDDEV|STDDEV_SAMP|STDDEV_POP|VARIANCE|VAR_SAMP|VAR_POP(value)",
     "COUNT_IF|BOOLAND_AGG|BOOLOR_AGG(condition)",
     "LISTAGG(text [, delimiter])",
+    "ARRAY_AGG|ARRAYAGG(value)",
+    "OBJECT_AGG(key, value)",
     "HASH_AGG(value [, ...])",
     "ROW_NUMBER|RANK|DENSE_RANK|PERCENT_RANK|CUME_DIST()",
     "NTILE(buckets)",
@@ -29,9 +31,6 @@ const USAGES: &[&str] = &[
     "FIRST_VALUE|LAST_VALUE(value)",
     "NTH_VALUE(value, n)",
 ];
-
-const NEED_VARIANT: &str = "PARSE_JSON TRY_PARSE_JSON TO_JSON TO_VARIANT OBJECT_CONSTRUCT ARRAY_CONSTRUCT ARRAY_SIZE
-    ARRAY_CONTAINS GET_PATH TYPEOF FLATTEN";
 
 const ROUNDING: [&str; 5] = ["ROUND", "FLOOR", "CEIL", "TRUNC", "TRUNCATE"];
 
@@ -74,7 +73,13 @@ fn number(value: u8) -> Expr {
 }
 
 fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
-    let args = arguments.into_iter().map(|argument| FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))).collect();
+    call_with(
+        name,
+        arguments.into_iter().map(|argument| FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))).collect(),
+    )
+}
+
+fn call_with(name: &str, args: Vec<FunctionArg>) -> Expr {
     Expr::Function(Function {
         name: ObjectName::from(Ident::new(name)),
         uses_odbc_syntax: false,
@@ -130,6 +135,13 @@ fn plain_call(expr: &mut Expr) -> Result<Option<Expr>> {
             call("DATE_PART", [text(&part.value), take(expr)])
         }
         Expr::Extract { field, expr, .. } => call("DATE_PART", [text(field), take(expr)]),
+        Expr::Array(array) => call("ARRAY_CONSTRUCT", array.elem.drain(..)),
+        Expr::Dictionary(fields) => {
+            if let Some(field) = fields.iter().find(|field| field.key.quote_style != Some('\'')) {
+                return Err(Error::invalid(format!("the key {} is no string; put it in single quotes", field.key)));
+            }
+            call("OBJECT_CONSTRUCT", fields.drain(..).flat_map(|field| [text(field.key.value), *field.value]))
+        }
         Expr::Position { expr, r#in } => call("POSITION", [take(expr), take(r#in)]),
         Expr::Substring { expr, substring_from, substring_for, .. } => {
             let start = substring_from.as_deref_mut().map(take).or(substring_for.is_some().then(|| number(1)));
@@ -152,7 +164,7 @@ fn plain_call(expr: &mut Expr) -> Result<Option<Expr>> {
     }))
 }
 
-/// Refuses what would be lost in restating a call, and the functions that need VARIANT.
+/// Refuses what would be lost in restating a call.
 fn check(name: &str, function: &Function) -> Result<()> {
     let refuse = |what: &str, remedy: &str| Err(Error::unsupported(format!("{what} is not supported; {remedy}")));
     let (arguments, clauses) = match &function.args {
@@ -161,13 +173,11 @@ fn check(name: &str, function: &Function) -> Result<()> {
     };
     let usage = USAGES.iter().map(|usage| Usage(usage)).find(|usage| usage.names().any(|known| known == name));
     match name {
-        "SPLIT" => refuse("SPLIT gives an ARRAY, which", "use SPLIT_PART"),
-        "ARRAY_AGG" => refuse("ARRAY_AGG gives an ARRAY, which", "use LISTAGG"),
-        _ if NEED_VARIANT.split_whitespace().any(|known| known == name) => {
-            refuse(&format!("{name} needs VARIANT, which"), "keep such values as text")
+        "ARRAY_AGG" | "ARRAYAGG" if !clauses.is_empty() && !function.within_group.is_empty() => {
+            refuse("a second order in ARRAY_AGG", "use only WITHIN GROUP")
         }
         "LISTAGG" if !clauses.is_empty() => refuse("a clause among the arguments of LISTAGG", "use WITHIN GROUP"),
-        _ if (usage.is_some() || ROUNDING.contains(&name) || name == "HASH") && !arguments.iter().all(is_plain) => {
+        _ if (usage.is_some() || ROUNDING.contains(&name)) && name != "HASH_AGG" && !arguments.iter().all(is_plain) => {
             refuse(&format!("* or a named argument in {name}"), "list the values in order")
         }
         "MOD" if has_clauses(function) => refuse("a clause on MOD", "remove it"),
@@ -270,7 +280,20 @@ fn restate_aggregate(name: &str, function: &mut Function) -> Option<Expr> {
         "BOOLAND_AGG" => through("MIN", "TO_BOOLEAN"),
         "BOOLOR_AGG" => through("MAX", "TO_BOOLEAN"),
         // A sum ignores the order of rows, yet counts repeated ones.
-        "HASH_AGG" => call("HASH", [through("SUM", "HASH")]),
+        "HASH_AGG" => {
+            let FunctionArguments::List(list) = &mut function.args else { return None };
+            let of_row = call_with("HASH", std::mem::take(&mut list.args));
+            call("HASH", [like(function, "SUM", [of_row])])
+        }
+        "ARRAY_AGG" | "ARRAYAGG" => {
+            let value = call("TO_VARIANT", take_arguments(function));
+            let keys = take_sort_keys(function);
+            like(function, SORTED_ARRAY_AGG, [value].into_iter().chain(keys))
+        }
+        "OBJECT_AGG" => {
+            let [key, value] = take_arguments(function).try_into().ok()?;
+            like(function, name, [call("TO_VARCHAR", [key]), call("TO_VARIANT", [value])])
+        }
         "COUNT_IF" => {
             let condition = call("TO_BOOLEAN", take_arguments(function));
             like(function, "COUNT", [call("NULLIF", [condition, Expr::value(Value::Boolean(false))])])
@@ -279,16 +302,28 @@ fn restate_aggregate(name: &str, function: &mut Function) -> Option<Expr> {
             let mut arguments: Vec<_> =
                 take_arguments(function).into_iter().map(|value| call("TO_VARCHAR", [value])).collect();
             arguments.resize(2, text(""));
-            for key in std::mem::take(&mut function.within_group) {
-                let descending = key.options.asc == Some(false);
-                arguments.push(key.expr);
-                let flags = [descending, key.options.nulls_first.unwrap_or(descending)];
-                arguments.extend(flags.map(|flag| Expr::value(Value::Boolean(flag))));
-            }
+            arguments.extend(take_sort_keys(function));
             like(function, SORTED_LISTAGG, arguments)
         }
         _ => return None,
     })
+}
+
+/// Moves out an aggregate's order: for each key its value, whether it descends and whether NULLs come first.
+fn take_sort_keys(function: &mut Function) -> Vec<Expr> {
+    let mut keys = std::mem::take(&mut function.within_group);
+    if let FunctionArguments::List(list) = &mut function.args
+        && let ([FunctionArgumentClause::OrderBy(inner)], []) = (&mut list.clauses[..], &keys[..])
+    {
+        keys = std::mem::take(inner);
+        list.clauses.clear();
+    }
+    let arguments = keys.into_iter().flat_map(|key| {
+        let descending = key.options.asc == Some(false);
+        let flags = [descending, key.options.nulls_first.unwrap_or(descending)];
+        [key.expr].into_iter().chain(flags.map(|flag| Expr::value(Value::Boolean(flag))))
+    });
+    arguments.collect()
 }
 
 fn ignores_nulls(function: &Function) -> bool {

@@ -47,6 +47,7 @@ pub(super) struct Function {
     run: Run,
     volatility: Volatility,
     sees_nulls: bool,
+    sees_variants: bool,
     rises_with: Option<usize>,
     rises_when: fn(&Shape) -> bool,
     expand: Option<Expand>,
@@ -60,6 +61,7 @@ pub(super) const fn function(usage: &'static str, returns: Returns, run: Run) ->
         run,
         volatility: Volatility::Immutable,
         sees_nulls: false,
+        sees_variants: false,
         rises_with: None,
         rises_when: |_| true,
         expand: None,
@@ -79,6 +81,11 @@ impl Function {
 
     pub(super) const fn seeing_nulls(self) -> Self {
         Self { sees_nulls: true, ..self }
+    }
+
+    /// Any other function is given a VARIANT's value as text.
+    pub(super) const fn seeing_variants(self) -> Self {
+        Self { sees_variants: true, ..self }
     }
 
     pub(super) const fn volatile(self) -> Self {
@@ -107,6 +114,10 @@ impl Function {
         let signature = Signature::user_defined(self.volatility);
         Adapter { name: name.to_lowercase(), function: self, signature, draws: None }.into()
     }
+}
+
+pub(crate) fn sees_variants(function: &ScalarUDF) -> bool {
+    function.inner().downcast_ref::<Adapter>().is_none_or(|adapter| adapter.function.sees_variants)
 }
 
 #[derive(Clone, Debug)]

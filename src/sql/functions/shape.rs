@@ -55,6 +55,11 @@ impl<'a> Shape<'a> {
         self.constants.get(index).copied()??.try_as_str()?
     }
 
+    /// A precision or a scale: `None` if it is given, but not as a literal that could be one.
+    pub(super) fn small_int_or(&self, index: usize, default: u8) -> Option<u8> {
+        if self.has(index) { self.int(index)?.try_into().ok() } else { Some(default) }
+    }
+
     pub(super) fn int(&self, index: usize) -> Option<i64> {
         match self.constants.get(index).copied()?? {
             ScalarValue::Int64(value) => *value,

@@ -24,7 +24,7 @@ pub(crate) use self::batches::Batches;
 pub(super) use self::bind::common_type;
 pub(crate) use self::bind::{ChangedRows, Clause, Pairing, Side};
 pub(crate) use self::engine::Engine;
-pub(crate) use self::kernels::{Arithmetic, Cast, Operation};
+pub(crate) use self::kernels::{ANY_ARGUMENTS, Arithmetic, Cast, Operation, invoke};
 pub(crate) use self::planner::Planner;
 use crate::catalog::Lineage;
 use crate::error::Result;

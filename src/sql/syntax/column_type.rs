@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::types::{ColumnType, suggestion};
 
 const COMMON_NAMES: &str =
-    "BOOLEAN INT INTEGER BIGINT NUMBER DECIMAL FLOAT DOUBLE VARCHAR STRING TEXT BINARY DATE TIME TIMESTAMP";
+    "BOOLEAN INT INTEGER BIGINT NUMBER DECIMAL FLOAT DOUBLE VARCHAR STRING TEXT BINARY DATE TIME TIMESTAMP VARIANT";
 
 pub(crate) fn column_type(data_type: &DataType) -> Result<ColumnType> {
     // The parser knows some of these names and not others, but prints them all as a name and its parameters.
@@ -43,8 +43,11 @@ pub(crate) fn column_type(data_type: &DataType) -> Result<ColumnType> {
         "TIMESTAMP_TZ" | "TIMESTAMPTZ" | "TIMESTAMP WITH TIME ZONE" => {
             (ColumnType::TimestampTz { precision: digits_or(0, 6) }, 1)
         }
-        "VARIANT" | "OBJECT" | "ARRAY" | "MAP" | "GEOGRAPHY" | "GEOMETRY" | "VECTOR" => {
-            return Err(Error::unsupported(format!("the type {name} is not supported; keep such values as VARCHAR")));
+        "VARIANT" => (ColumnType::Variant, 0),
+        "OBJECT" => (ColumnType::Object, 0),
+        "ARRAY" => (ColumnType::Array, 0),
+        "MAP" | "GEOGRAPHY" | "GEOMETRY" | "VECTOR" => {
+            return Err(Error::unsupported(format!("the type {name} is not supported; keep such values as VARIANT")));
         }
         _ => {
             let nearest = suggestion(&name, COMMON_NAMES.split(' '));

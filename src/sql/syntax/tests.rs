@@ -85,7 +85,7 @@ fn type_names_have_snowflakes_defaults() {
     assert_eq!(read("number").unwrap(), ColumnType::Number { precision: 38, scale: 0 });
     assert_eq!(read("char").unwrap(), ColumnType::Varchar { length: 1 });
     assert_eq!(read("timestamp(3) with time zone").unwrap(), ColumnType::TimestampTz { precision: 3 });
-    for refused in ["number(39)", "number(300, 2)", "decimal(5,-1)", "varchar(0)", "int(3)", "variant"] {
+    for refused in ["number(39)", "number(300, 2)", "decimal(5,-1)", "varchar(0)", "int(3)", "geography"] {
         assert!(read(refused).is_err(), "{refused}");
     }
 }

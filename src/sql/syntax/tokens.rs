@@ -65,7 +65,7 @@ fn fold(token: Token, is_key: bool, follows_period: bool) -> Result<Token> {
         Token::Word(mut word) => {
             match word.quote_style {
                 Some(_) => word.value = word.value.replace("\"\"", "\""),
-                None if is_key => {}
+                None if is_key => word.keyword = Keyword::NoKeyword,
                 None => word.value = word.value.to_uppercase(),
             }
             if !is_key {
@@ -87,6 +87,8 @@ fn fold(token: Token, is_key: bool, follows_period: bool) -> Result<Token> {
 struct Path {
     expects_key: bool,
     may_continue: bool,
+    /// The colon in `{'a': b}` starts no path.
+    follows_string: bool,
 }
 
 impl Path {
@@ -95,11 +97,12 @@ impl Path {
         let is_key = self.expects_key && matches!(token, Token::Word(_));
         (self.expects_key, self.may_continue) = match token {
             Token::Whitespace(_) => return false,
-            Token::Colon => (true, false),
+            Token::Colon => (!self.follows_string, false),
             Token::Period => (self.may_continue, false),
             Token::RBracket => (false, true),
             _ => (false, is_key),
         };
+        self.follows_string = matches!(token, Token::SingleQuotedString(_));
         is_key
     }
 }

@@ -10,16 +10,27 @@ pub(super) fn fuse(tokens: &mut Vec<TokenWithSpan>) {
     let back = |steps: usize| tokens.len().checked_sub(steps + 1).map(|at| &tokens[at].token);
     let folded =
         |word: &Word| word.quote_style.map_or_else(|| word.value.to_uppercase(), |_| display_name(&word.value));
+    // As in `{'a':b}`.
+    let follows_key = || {
+        let before = (2..).map_while(back).find(|token| !matches!(token, Token::Whitespace(_)));
+        matches!(before, Some(Token::SingleQuotedString(_)))
+    };
     let (text, length) = match (back(2), back(1), back(0)) {
         (
             Some(
-                Token::Word(_) | Token::Placeholder(_) | Token::SingleQuotedString(_) | Token::RParen | Token::RBracket,
+                Token::Word(_)
+                | Token::Placeholder(_)
+                | Token::SingleQuotedString(_)
+                | Token::RParen
+                | Token::RBracket
+                | Token::RBrace,
             ),
             Some(Token::Colon),
             _,
         ) => {
             return;
         }
+        (_, Some(Token::Colon), _) if follows_key() => return,
         (_, Some(Token::Colon), Some(Token::Word(name))) => (format!(":{}", folded(name)), 2),
         (_, Some(Token::Colon), Some(Token::Number(position, false))) => (format!(":{position}"), 2),
         (Some(Token::Placeholder(row)), Some(Token::Period), Some(Token::Word(field)))

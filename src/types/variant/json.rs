@@ -2,16 +2,26 @@
 
 use std::fmt::{self, Write};
 
+use arrow::array::{Array, StringArray};
 use hifijson::num::LexWrite as _;
 use hifijson::str::LexAlloc as _;
 use hifijson::token::Lex as _;
 use hifijson::{Expect, Read as _, SliceLexer};
 
 use super::datum::check_depth;
-use super::{Datum, Duplicates};
+use super::{Datum, Duplicates, Variants};
 use crate::error::Error;
 
 const MAX_DIGITS: u32 = 38;
+
+/// The JSON text of each value in a `VARIANT`, `OBJECT` or `ARRAY` column that a scan or a query returned.
+///
+/// Fails on a column of any other type.
+pub fn json_texts(column: &dyn Array) -> Result<StringArray, Error> {
+    let misfit = || Error::invalid(format!("a column of {} holds no VARIANTs; pass one that does", column.data_type()));
+    let values = Variants::of(column).ok_or_else(misfit)?.iter();
+    values.map(|value| value.map(|value| Datum::read(value).map(|datum| datum.to_string())).transpose()).collect()
+}
 
 /// Why text is not JSON, and where.
 #[derive(Debug)]

@@ -7,8 +7,9 @@ mod datum;
 mod encode;
 mod from_arrow;
 mod json;
+mod path;
 
-use arrow::array::{Array, AsArray, BinaryArray};
+use arrow::array::{Array, AsArray, BinaryArray, StructArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Field, Fields};
 use parquet::variant::Variant;
@@ -17,6 +18,8 @@ pub(crate) use self::datum::{Datum, Duplicates};
 pub(crate) use self::encode::VariantColumn;
 pub(crate) use self::from_arrow::{datums, is_encoded, to_variants};
 pub(crate) use self::json::JsonError;
+pub use self::json::json_texts;
+pub(crate) use self::path::{Step, follow, is_undefined};
 use super::ColumnType;
 
 /// On the `value` field. It tells the three types apart, and our own spelling from any other writer's.
@@ -49,14 +52,23 @@ pub(crate) struct Variants<'a> {
 
 impl<'a> Variants<'a> {
     pub fn of(array: &'a dyn Array) -> Option<Self> {
-        let parts = kind_of(array.data_type()).and(array.as_struct_opt())?;
-        Some(Self { metadata: parts.column(0).as_binary(), values: parts.column(1).as_binary(), nulls: parts.nulls() })
+        kind_of(array.data_type()).and(array.as_struct_opt()).map(Self::in_parts)
+    }
+
+    /// For a column whose type has been checked, which costs too much to do for each row.
+    pub fn in_parts(parts: &'a StructArray) -> Self {
+        Self { metadata: parts.column(0).as_binary(), values: parts.column(1).as_binary(), nulls: parts.nulls() }
     }
 
     /// `None` is SQL's NULL.
     pub fn get(self, row: usize) -> Option<Variant<'a, 'a>> {
         let is_valid = self.nulls.is_none_or(|nulls| nulls.is_valid(row));
         is_valid.then(|| Variant::new(self.metadata.value(row), self.values.value(row)))
+    }
+
+    /// The metadata and the value of a row that is not NULL.
+    pub fn bytes(self, row: usize) -> [&'a [u8]; 2] {
+        [self.metadata.value(row), self.values.value(row)]
     }
 
     pub fn iter(self) -> impl Iterator<Item = Option<Variant<'a, 'a>>> {

@@ -333,10 +333,7 @@ fn what_is_not_honoured_is_refused() {
         UPPER('a') OVER () => !OVER
         MOD(1, 2) OVER () => !clause
         ZEROIFNULL(DISTINCT 1) => !DISTINCT
-        HASH(*) => !list the values
-        SPLIT('a,b', ',') => !use SPLIT_PART
-        ARRAY_AGG(1) => !use LISTAGG
-        PARSE_JSON('1') => !VARIANT
+        HASH(*) => !finds no columns
         ROW_NUMBER() => !OVER
         FIRST_VALUE() OVER (ORDER BY 1) => !FIRST_VALUE cannot take 0 arguments
         LAG(1, NULL) OVER (ORDER BY 1) => !LAG: the offset must be a whole number

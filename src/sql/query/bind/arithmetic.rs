@@ -53,6 +53,8 @@ impl Binder<'_> {
     pub(super) fn arithmetic(&self, left: Typed, operation: Operation, right: Typed) -> Result<Typed> {
         use ColumnType::*;
         let (left, right) = (left.spelled_number().unwrap_or(left), right.spelled_number().unwrap_or(right));
+        let number = |value: Typed| if value.is_variant() { self.cast(value, Float) } else { Ok(value) };
+        let (left, right) = (number(left)?, number(right)?);
         let day = || Typed::literal("day");
         match (left.column_type()?.unwrap_or(Int), operation, right.column_type()?.unwrap_or(Int)) {
             (Date, Operation::Subtract, Date | Varchar { .. }) | (Varchar { .. }, Operation::Subtract, Date) => {

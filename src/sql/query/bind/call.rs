@@ -26,6 +26,7 @@ use crate::sql::query::kernels::{Operation, Sum};
 use crate::types::{ColumnType, suggestion};
 
 const SEQUENCES: [&str; 4] = ["seq1", "seq2", "seq4", "seq8"];
+const TAKE_STAR: [&str; 4] = ["hash", "array_construct", "object_construct", "object_construct_keep_null"];
 
 /// The functions by their names, in lower case.
 struct Registry {
@@ -56,8 +57,9 @@ struct Call {
     /// In lower case.
     name: String,
     arguments: Vec<ast::Expr>,
+    /// `*` or `t.*` in place of the arguments.
+    star: Option<(Option<ast::ObjectName>, ast::WildcardAdditionalOptions)>,
     is_distinct: bool,
-
     null_treatment: Option<ast::NullTreatment>,
     order_by: Vec<ast::OrderByExpr>,
     over: Option<ast::WindowType>,
@@ -76,7 +78,7 @@ impl Call {
             _ => return Err(Error::invalid(format!("unknown function {name}"))),
         };
         let (arguments, order_by) = (Vec::new(), within_group);
-        let mut call = Self { name, arguments, is_distinct: false, null_treatment, order_by, over };
+        let mut call = Self { name, arguments, star: None, is_distinct: false, null_treatment, order_by, over };
         match args {
             ast::FunctionArguments::None => {}
             ast::FunctionArguments::Subquery(query) => call.arguments.push(ast::Expr::Subquery(query)),
@@ -89,14 +91,22 @@ impl Call {
         let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = list;
         self.is_distinct = duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
         let counts_rows = self.name == "count" && args.len() == 1 && !self.is_distinct;
+        let takes_star = args.len() == 1 && TAKE_STAR.contains(&self.name.as_str());
         for argument in args {
-            self.arguments.push(match argument {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => expr,
+            match argument {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => self.arguments.push(expr),
                 FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if counts_rows => {
-                    ast::Expr::value(ast::Value::Number("1".to_owned(), false))
+                    self.arguments.push(ast::Expr::value(ast::Value::Number("1".to_owned(), false)));
+                }
+                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if takes_star => self.star = Some(Default::default()),
+                FunctionArg::Unnamed(FunctionArgExpr::WildcardWithOptions(options)) if takes_star => {
+                    self.star = Some((None, options));
+                }
+                FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table)) if takes_star => {
+                    self.star = Some((Some(table), Default::default()));
                 }
                 other => return Err(unsupported(format_args!("the argument {other} of {}", self.name.to_uppercase()))),
-            });
+            }
         }
         for clause in clauses {
             match clause {
@@ -156,6 +166,13 @@ impl Binder<'_> {
                 call.arguments.into_iter().map(|expr| self.constant(expr)).collect::<Result<_>>()?;
             return self.adopt(Typed::literal(self.planner.environment.session_function(&title, &arguments)?));
         }
+        if let Some((table, options)) = call.star {
+            let table = table.map(|table| self.planner.name(&table)).transpose()?.map_or(Vec::new(), |name| name.0);
+            let arguments = self.star(&table, options, scope)?.into_iter().flat_map(|item| {
+                name.starts_with("object").then(|| Typed::literal(item.name)).into_iter().chain([item.value])
+            });
+            return self.call_scalar(name, arguments.collect());
+        }
         match (name, &call.arguments[..]) {
             ("identifier", [text]) => self.column(&self.name_in(text.clone())?.0, scope),
             _ if SEQUENCES.contains(&name) => self.sequence(&title, call.arguments, scope),
@@ -207,6 +224,10 @@ impl Binder<'_> {
         if function.signature().volatility != Volatility::Immutable {
             self.planner.environment.admit_varying_function(function.name())?;
         }
+        if let Some(path) = self.constant_path(function.name(), &arguments)? {
+            return Ok(path);
+        }
+        let arguments = self.unwrap_variants(&function, arguments)?;
         let (arguments, arg_fields) = self.coerce_arguments(function.as_ref(), arguments)?;
         let literals: Vec<_> = arguments.iter().map(Expr::as_literal).collect();
         let result = function
@@ -222,6 +243,7 @@ impl Binder<'_> {
             arguments.extend(call.order_by.iter().map(|key| key.expr.clone()));
         }
         let arguments = arguments.into_iter().chain(call.arguments).map(bind).collect::<Result<_>>()?;
+        let (function, arguments) = self.for_variants(function, arguments)?;
         let (arguments, fields) = self.aggregate_arguments(&function, arguments, call.is_distinct)?;
 
         let order_by = self.sort_keys(call.order_by, bind)?;
@@ -229,6 +251,23 @@ impl Binder<'_> {
         let nulls = call.null_treatment.map(Into::into);
         let aggregate = AggregateFunction::new_udf(function, arguments, call.is_distinct, None, order_by, nulls);
         self.result(Expr::AggregateFunction(aggregate), &result)
+    }
+
+    /// MIN and MAX of a semi-structured value pick by its key. Like SUM, they pass over JSON's null.
+    fn for_variants(
+        &self,
+        function: Arc<AggregateUDF>,
+        arguments: Vec<Typed>,
+    ) -> Result<(Arc<AggregateUDF>, Vec<Typed>)> {
+        if let ("min" | "max", [value]) = (function.name(), &arguments[..])
+            && value.is_semi_structured()
+            && let Some(pick) = REGISTRY.aggregate.get(&format!("{}_by", function.name()))
+        {
+            refuse_any(&[(value.expr.is_volatile(), "MIN or MAX of a volatile VARIANT that has no alias")])?;
+            let key = self.call_scalar("strip_null_value", vec![self.planner.ledger.copy(value)?])?;
+            return Ok((Arc::clone(pick), vec![value.clone(), key]));
+        }
+        Ok((function, arguments))
     }
 
     fn aggregate_arguments(
@@ -239,7 +278,7 @@ impl Binder<'_> {
     ) -> Result<(Vec<Expr>, Vec<FieldRef>)> {
         let arguments = match (function.name(), &arguments[..]) {
             ("sum" | "avg", [value]) if value.data_type.is_numeric() => arguments,
-            ("sum" | "avg", [value]) if value.is_text() || value.data_type.is_null() => {
+            ("sum" | "avg", [value]) if value.is_text() || value.is_variant() || value.data_type.is_null() => {
                 vec![self.cast(value.clone(), ColumnType::Float)?]
             }
             ("sum" | "avg", _) => {
@@ -267,7 +306,7 @@ impl Binder<'_> {
         Ok(Typed::new(when(is_whole, row).end()?, r#struct().return_type(&types)?))
     }
 
-    fn window(&self, fun: WindowFunctionDefinition, call: Call, scope: Scope) -> Result<Typed> {
+    fn window(&self, mut fun: WindowFunctionDefinition, call: Call, scope: Scope) -> Result<Typed> {
         let Some(ast::WindowType::WindowSpec(ast::WindowSpec {
             window_name: None,
             partition_by,
@@ -280,8 +319,10 @@ impl Binder<'_> {
         let scope = Scope { prefers_aliases: false, is_filter: false, ..scope };
         let bind = |expr| self.expr(expr, scope)?.without_windows("another window function");
         let arguments = call.arguments.into_iter().map(bind).collect::<Result<_>>()?;
-        let (args, result) = match &fun {
+        let (args, result) = match &mut fun {
             WindowFunctionDefinition::AggregateUDF(function) => {
+                let (actual, arguments) = self.for_variants(Arc::clone(function), arguments)?;
+                *function = actual;
                 let (args, fields) = self.aggregate_arguments(function, arguments, call.is_distinct)?;
                 (args, function.return_field(&fields)?)
             }
@@ -291,7 +332,7 @@ impl Binder<'_> {
             }
         };
         let mut partition_by: Vec<_> =
-            partition_by.into_iter().map(|key| Ok(self.key(bind(key)?)?.expr)).collect::<Result<_>>()?;
+            partition_by.into_iter().map(|key| Ok(self.order_key(bind(key)?)?.expr)).collect::<Result<_>>()?;
         partition_by.retain(|key| key.as_literal().is_none());
         let mut order_by = self.sort_keys(order_by, bind)?;
         let window_frame = match window_frame {
@@ -313,7 +354,7 @@ impl Binder<'_> {
     ) -> Result<Vec<SortExpr>> {
         let sort_key = |key: ast::OrderByExpr| {
             let (ascends, nulls_first) = direction(&key)?;
-            Ok(self.key(bind(key.expr)?)?.expr.sort(ascends, nulls_first))
+            Ok(self.order_key(bind(key.expr)?)?.expr.sort(ascends, nulls_first))
         };
         keys.into_iter().map(sort_key).collect()
     }

@@ -25,6 +25,13 @@ impl Binder<'_> {
             (Some(_), None) => (right, operator.swap().unwrap_or(operator), left),
             _ => (left, operator, right),
         };
+        let rough = self.rough_comparison(&value, operator, &other)?;
+        let exact = self.compare_exactly(value, operator, other)?;
+        Ok(connect(rough.into_iter().chain([exact]).collect(), Operator::And))
+    }
+
+    /// If one side is a literal, it is `other`.
+    fn compare_exactly(&self, value: Typed, operator: Operator, other: Typed) -> Result<Expr> {
         let sees_nulls = matches!(operator, Operator::IsDistinctFrom | Operator::IsNotDistinctFrom);
         if !sees_nulls && (value.is_null() || other.is_null()) {
             return Ok(unknown());
@@ -62,6 +69,9 @@ impl Binder<'_> {
     /// Brings two values to one type in which they compare exactly.
     pub(super) fn comparable(&self, left: Typed, right: Typed) -> Result<[Typed; 2]> {
         let (left, right) = (self.key(left)?, self.key(right)?);
+        if left.is_semi_structured() || right.is_semi_structured() {
+            return self.scalars_to_compare(left, right);
+        }
         let common = match (left.column_type()?, right.column_type()?) {
             (Some(left_type), Some(right_type)) => {
                 if let Some((whole, scale)) = digits_to_hold(left_type, right_type)
@@ -80,7 +90,12 @@ impl Binder<'_> {
     pub(super) fn in_list(&self, value: &Typed, items: Vec<Typed>) -> Result<Expr> {
         let (mut lists, mut others) = (Vec::<(Expr, Vec<Expr>)>::new(), Vec::new());
         for item in items {
-            match self.compare(self.planner.ledger.copy(value)?, Operator::Eq, item)? {
+            let tested = self.planner.ledger.copy(value)?;
+            let equality = match value.is_variant() {
+                true => self.compare_exactly(tested, Operator::Eq, self.fold(item))?,
+                false => self.compare(tested, Operator::Eq, item)?,
+            };
+            match equality {
                 Expr::BinaryExpr(equal) if equal.op == Operator::Eq && equal.right.as_literal().is_some() => {
                     match lists.iter_mut().find(|(tested, _)| *tested == *equal.left) {
                         Some((_, literals)) => literals.push(*equal.right),

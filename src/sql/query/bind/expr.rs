@@ -56,9 +56,7 @@ impl Binder<'_> {
             }
             BinaryOp { left, op, right } => self.binary(*left, op, *right, scope),
             Interval(_) => Err(Error::invalid("an INTERVAL can only be added to or subtracted from a date or time")),
-            JsonAccess { .. } | CompoundFieldAccess { .. } | Array(_) | Dictionary(_) => Err(Error::unsupported(
-                "VARIANT, OBJECT and ARRAY values and paths into them are not supported; use ordinary columns",
-            )),
+            JsonAccess { value, path } => self.path(bind(value)?, path, scope),
             predicate => self.predicate(predicate, scope).map(Typed::boolean),
         }
     }
@@ -141,11 +139,11 @@ impl Binder<'_> {
         let to = syntax::column_type(to)?;
         match kind {
             ast::CastKind::Cast | ast::CastKind::DoubleColon => self.cast(value, to),
-            ast::CastKind::TryCast if value.is_text() || value.data_type.is_null() => {
+            ast::CastKind::TryCast if value.is_text() || value.is_variant() || value.data_type.is_null() => {
                 self.cast_or(value, to, OnError::Null)
             }
             ast::CastKind::TryCast => {
-                Err(Error::invalid("TRY_CAST takes only a string; use CAST, or cast to VARCHAR first"))
+                Err(Error::invalid("TRY_CAST takes only a string or a VARIANT; use CAST, or cast to VARCHAR first"))
             }
             ast::CastKind::SafeCast => Err(unsupported("SAFE_CAST")),
         }
@@ -168,7 +166,7 @@ impl Binder<'_> {
             // It must be evaluated once, not once for each branch.
             Some(operand) if operand.expr.is_volatile() => {
                 let values = self.unify(std::iter::once(operand).chain(tests).collect())?.into_iter();
-                let mut keys = values.map(|value| Ok(self.key(value)?.expr));
+                let mut keys = values.map(|value| Ok(self.order_key(value)?.expr));
                 (keys.next().transpose()?, keys.collect::<Result<_>>()?)
             }
             Some(operand) => {

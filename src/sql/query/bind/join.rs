@@ -79,7 +79,8 @@ impl Binder<'_> {
     }
 
     fn join_equality(&self, left: Typed, right: Typed, is_right_preferred: bool) -> Result<Expr> {
-        if left.data_type == right.data_type || !left.expr.any_column_refs() || !right.expr.any_column_refs() {
+        let is_plain = left.data_type == right.data_type || left.is_semi_structured() || right.is_semi_structured();
+        if is_plain || !left.expr.any_column_refs() || !right.expr.any_column_refs() {
             return self.compare(left, Operator::Eq, right);
         }
         let [plain, other] =

@@ -29,6 +29,7 @@ mod set;
 mod star;
 mod subquery;
 mod typed;
+mod variant;
 
 use std::rc::Rc;
 

@@ -124,7 +124,7 @@ impl Binder<'_> {
         if !keys.is_empty() {
             let columns = columns_of(plan.schema());
             let sort = |(key, at): (&SortKey, usize)| {
-                Ok(self.key(columns[at].clone())?.expr.sort(key.ascends, key.nulls_first))
+                Ok(self.order_key(columns[at].clone())?.expr.sort(key.ascends, key.nulls_first))
             };
             let expr = keys.iter().zip(positions).map(sort).collect::<Result<_>>()?;
             plan = LogicalPlan::Sort(Sort { expr, input: plan.into(), fetch: None });

@@ -45,7 +45,7 @@ impl Typed {
     }
 
     pub fn is_timestamp_tz(&self) -> bool {
-        matches!(self.data_type, DataType::Struct(_))
+        matches!(ColumnType::from_arrow(&self.data_type), Some(ColumnType::TimestampTz { .. }))
     }
 
     pub fn is_null(&self) -> bool {
@@ -150,7 +150,7 @@ impl Binder<'_> {
         Ok(self.cast(value, ColumnType::Boolean)?.expr)
     }
 
-    /// What a value is compared, sorted and grouped by: for a TIMESTAMP_TZ, its instant.
+    /// What a value is compared and grouped by: for a TIMESTAMP_TZ, its instant.
     pub(super) fn key(&self, value: Typed) -> Result<Typed> {
         match value.column_type()? {
             Some(ColumnType::TimestampTz { precision }) => self.cast(value, ColumnType::TimestampLtz { precision }),
@@ -200,6 +200,10 @@ fn absorb(stronger: ColumnType, weaker: ColumnType) -> Option<ColumnType> {
     use ColumnType::*;
     let precision = stronger.fraction_digits().max(weaker.fraction_digits()).unwrap_or_default();
     Some(match (stronger, weaker) {
+        // A VARIANT holds every number exactly, which no NUMBER does.
+        (Variant, Int | Number { .. } | Object | Array) => Variant,
+        (Int | Number { .. }, Variant) | (Object | Array | Variant, _) => return None,
+        (_, Variant) => stronger,
         (Int | Number { .. }, Varchar { .. }) => absorb(stronger, TEXT_AS_NUMBER)?,
         (Int | Number { .. }, Int | Number { .. }) => {
             let (whole, scale) = digits_to_hold(stronger, weaker)?;

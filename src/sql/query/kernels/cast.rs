@@ -1,11 +1,13 @@
-//! A cast in a plan. Unlike DataFusion's own, the optimiser never moves or drops it.
+//! A cast in a plan. Unlike DataFusion's own, the optimiser never moves or drops it, though a path may absorb it.
 
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
-use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature};
+use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
+use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDFImpl, Signature};
 
 use super::{ANY_ARGUMENTS, invoke};
 use crate::sql::convert::{OnError, convert};
+use crate::sql::functions::Path;
 use crate::types::{ColumnType, UTC};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -38,6 +40,16 @@ impl ScalarUDFImpl for Cast {
 
     fn is_strict(&self) -> bool {
         true
+    }
+
+    fn simplify(&self, arguments: Vec<Expr>, _: &SimplifyContext) -> Result<ExprSimplifyResult> {
+        Ok(match &arguments[..] {
+            [value] if Path::uncast(value).is_some() => {
+                let cast = (self.to != ColumnType::Variant).then_some((self.to, self.on_error));
+                ExprSimplifyResult::Simplified(Path::call(value.clone(), &[], cast))
+            }
+            _ => ExprSimplifyResult::Original(arguments),
+        })
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {

@@ -30,10 +30,10 @@ pub(super) use self::sum::Sum;
 use crate::error::Result;
 
 /// The binder has checked the arguments already.
-static ANY_ARGUMENTS: LazyLock<Signature> = LazyLock::new(|| Signature::variadic_any(Volatility::Immutable));
+pub(crate) static ANY_ARGUMENTS: LazyLock<Signature> = LazyLock::new(|| Signature::variadic_any(Volatility::Immutable));
 
 /// Calls `kernel` with each constant as an array of one value. Constants alone give a constant.
-fn invoke<const N: usize>(
+pub(crate) fn invoke<const N: usize>(
     arguments: &[ColumnarValue],
     result_type: &DataType,
     kernel: impl FnOnce(&[ArrayRef; N]) -> Result<ArrayRef>,

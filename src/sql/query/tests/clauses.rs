@@ -171,10 +171,9 @@ fn what_is_parsed_but_not_honoured_is_refused() {
         select id from t except all select 1 => !EXCEPT ALL is not supported
         select g collate 'en-ci' from t => !not supported
         select upper(distinct g) from t => !DISTINCT
-        select g:a.b from t => !VARIANT
-        select [1, 2] => !VARIANT
-        select g::variant from t => !VARIANT is not supported
-        select * from t, lateral flatten(input => g) => !FLATTEN is not supported
+        select g:a.b from t => !PARSE_JSON
+        select g::geography from t => !GEOGRAPHY is not supported
+        select * from t, lateral flatten(input => g) => !PARSE_JSON
         select random() between 1 and 2 => !has no alias
         select ? => !is not set
         ",
