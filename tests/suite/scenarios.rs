@@ -37,6 +37,7 @@ scenarios! {
     clones,
     clustering,
     columns_and_constraints,
+    flatten,
     objects,
     offsets,
     procedures,

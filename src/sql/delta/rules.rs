@@ -11,7 +11,7 @@ use datafusion::logical_expr::{
 
 use super::{column, columns, names, project, refusal, union_of};
 use crate::error::{Error, ErrorKind, Result};
-use crate::sql::query::Planner;
+use crate::sql::query::{Flatten, Planner};
 use crate::sql::scan;
 use crate::table::{ChangeKind, Changes, Rows, Snapshot, Statement};
 use crate::types::{Column, ColumnType};
@@ -213,6 +213,7 @@ fn construct(operator: &LogicalPlan) -> &'static str {
             _ => "an outer join",
         },
         LogicalPlan::RecursiveQuery(_) => "a recursive CTE",
+        _ if Flatten::of(operator).is_some() => "FLATTEN",
         _ => "more than projections, filters, inner joins and UNION ALL",
     }
 }

@@ -7,10 +7,12 @@ use chrono::DateTime;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::optimizer::Analyzer;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 
 use super::false_constants::ForgetFalseConstants;
+use super::flatten::{FlattenPlanner, HoistPaths};
 use crate::error::{Error, Result};
 
 /// Cheap to make: nothing is built until the first query needs it.
@@ -89,7 +91,11 @@ impl Engine {
         let mut rules = PhysicalOptimizer::new().rules;
         rules.insert(0, Arc::new(ForgetFalseConstants));
         crate::sql::scan::add_pruning_rules(&mut rules);
+        let mut analysis = Analyzer::new().rules;
+        analysis.insert(0, Arc::new(HoistPaths));
         SessionStateBuilder::new()
+            .with_analyzer_rules(analysis)
+            .with_query_planner(Arc::new(FlattenPlanner))
             .with_config(config)
             .with_physical_optimizer_rules(rules)
             .with_runtime_env(Arc::new(runtime))

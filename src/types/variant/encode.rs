@@ -39,12 +39,24 @@ impl VariantColumn {
         let value_start = self.scratch.len();
         Encoder { keys: &keys, out: &mut self.scratch, offsets: &mut self.offsets }.write(datum)?;
         at_most(MAX_VALUE_BYTES as usize, self.scratch.len(), "bytes in a VARIANT", "split the value")?;
-        let held = self.metadata.values_slice().len() + self.values.values_slice().len();
-        at_most(i32::MAX as usize, held + self.scratch.len(), "bytes of VARIANTs in a batch", "use smaller values")?;
+        at_most(
+            i32::MAX as usize,
+            self.bytes() + self.scratch.len(),
+            "bytes of VARIANTs in a batch",
+            "use smaller values",
+        )?;
         self.metadata.append_value(&self.scratch[..value_start]);
         self.values.append_value(&self.scratch[value_start..]);
         self.is_valid.push(true);
         Ok(())
+    }
+
+    pub fn rows(&self) -> usize {
+        self.is_valid.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.metadata.values_slice().len() + self.values.values_slice().len()
     }
 
     pub fn push_null(&mut self) {

@@ -354,7 +354,12 @@ impl Binder<'_> {
     ) -> Result<Vec<SortExpr>> {
         let sort_key = |key: ast::OrderByExpr| {
             let (ascends, nulls_first) = direction(&key)?;
-            Ok(self.order_key(bind(key.expr)?)?.expr.sort(ascends, nulls_first))
+            let mut value = self.order_key(bind(key.expr)?)?;
+            // DataFusion has no RANGE frames over bytes. Their hexadecimal digits sort alike.
+            if value.data_type == DataType::Binary {
+                value = self.cast(value, ColumnType::Varchar { length: u32::MAX })?;
+            }
+            Ok(value.expr.sort(ascends, nulls_first))
         };
         keys.into_iter().map(sort_key).collect()
     }
@@ -389,7 +394,7 @@ pub(super) fn is_built_in(environment: &dyn Environment, name: &str) -> bool {
     scalar.contains_key(&name)
         || aggregate.contains_key(&name)
         || window.contains_key(&name)
-        || SEQUENCES.iter().chain(&["identifier", "generator"]).any(|known| *known == name)
+        || SEQUENCES.iter().chain(&["identifier", "generator", "flatten", "split_to_table"]).any(|known| *known == name)
         || functions::is_restated(&title)
         || environment.is_session_function(&title)
 }

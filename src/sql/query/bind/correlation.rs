@@ -6,6 +6,7 @@
 use datafusion::logical_expr::{Filter, JoinType, LogicalPlan, Projection};
 
 use crate::error::{Error, Result};
+use crate::sql::query::Flatten;
 
 pub(crate) fn unsupported_subquery(cause: impl std::fmt::Display) -> Error {
     Error::unsupported(format!("Unsupported subquery type cannot be evaluated ({cause}); write it as a join"))
@@ -48,6 +49,7 @@ pub(super) fn check(plan: &LogicalPlan, may_total: bool) -> Result<()> {
             LogicalPlan::Window(_) => Some("a window function"),
             LogicalPlan::Limit(_) => Some("LIMIT"),
             LogicalPlan::Union(_) | LogicalPlan::RecursiveQuery(_) => Some("UNION"),
+            _ if Flatten::of(plan).is_some() => Some("FLATTEN"),
             _ => None,
         };
         if let Some(obstacle) = obstacle {

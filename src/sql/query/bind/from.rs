@@ -9,6 +9,7 @@ use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SubqueryAlias};
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, TableFactor};
 
+use super::flatten::is_flatten;
 use super::inline::plain_arguments;
 use super::scope::{SourceColumn, Table};
 use super::{Binder, Relation, columns_of, project, refuse_any, unsupported};
@@ -29,7 +30,14 @@ impl Binder<'_> {
     pub(super) fn from(&self, tables: Vec<ast::TableWithJoins>) -> Result<Source> {
         let mut tables = tables.into_iter();
         let first = tables.next().map_or_else(one_row, |first| self.joins(first, &[]))?;
-        tables.try_fold(first, |left, next| self.joins(next, &left.columns).and_then(|right| left.cross_join(right)))
+        tables.try_fold(first, |left, next| {
+            if !is_flatten(&next.relation) {
+                return self.joins(next, &left.columns).and_then(|right| left.cross_join(right));
+            }
+            // It belongs with the tables before it, so the joins after it see those too.
+            let expanded = self.table(next.relation, &left.columns)?;
+            next.joins.into_iter().try_fold(left.cross_join(expanded)?, |left, join| self.join(left, join, &[]))
+        })
     }
 
     pub(super) fn table(&self, factor: TableFactor, beside: &[SourceColumn]) -> Result<Source> {
@@ -119,10 +127,11 @@ impl Binder<'_> {
             return self.source(self.call_user_table(overloads, arguments, beside)?, Some(own_name), alias);
         }
         let name = name.to_string();
-        if name == "FLATTEN" {
-            return Err(Error::unsupported(
-                "FLATTEN is not supported, as there are no VARIANT, OBJECT or ARRAY values",
-            ));
+        let expanded = |rows: Result<Relation>| rows.map_err(|error| error.within(&name));
+        match name.as_str() {
+            "FLATTEN" => return self.source(expanded(self.flatten(arguments, beside))?, None, alias),
+            "SPLIT_TO_TABLE" => return self.source(expanded(self.split_to_table(arguments, beside))?, None, alias),
+            _ => {}
         }
         let (mut positional, mut named) = (Vec::new(), Vec::new());
         for argument in arguments {
@@ -146,7 +155,14 @@ impl Binder<'_> {
             .ok_or_else(|| {
                 let nearest = suggestion(
                     &name,
-                    ["GENERATOR", "READ_PARQUET", "READ_CSV", "RESULT_SCAN", "INFORMATION_SCHEMA.QUERY_HISTORY"],
+                    [
+                        "GENERATOR",
+                        "FLATTEN",
+                        "READ_PARQUET",
+                        "READ_CSV",
+                        "RESULT_SCAN",
+                        "INFORMATION_SCHEMA.QUERY_HISTORY",
+                    ],
                 );
                 Error::invalid(format!("unknown table function {name}{nearest}"))
             })??;

@@ -52,17 +52,19 @@ impl Binder<'_> {
         arguments: Vec<FunctionArg>,
         beside: &[SourceColumn],
     ) -> Result<Relation> {
-        let (function, values) = self.choose(overloads, arguments, |expr| {
-            let value = self.clause(expr, Scope::of(beside))?.per_row("an argument of a table function")?;
-            if reads_outside(&value.expr) {
-                return Err(unsupported_subquery("it is an argument of a table function, and reads another table"));
-            }
-            from_outside(value, beside)
-        })?;
+        let (function, values) = self.choose(overloads, arguments, |expr| self.lateral_argument(expr, beside))?;
         let Returns::Table(columns) = &function.routine()?.returns else {
             return Err(Error::invalid(format!("{function} returns one value, not a table; call it in an expression")));
         };
         self.inside(&function, values, |routine, values| self.table_rows(routine, values, columns))
+    }
+
+    pub(super) fn lateral_argument(&self, argument: ast::Expr, beside: &[SourceColumn]) -> Result<Typed> {
+        let value = self.clause(argument, Scope::of(beside))?.per_row("an argument of a table function")?;
+        if reads_outside(&value.expr) {
+            return Err(unsupported_subquery("it is an argument of a table function, and reads another table"));
+        }
+        from_outside(value, beside)
     }
 
     /// Binds a new function's body and defaults, to refuse what no call could run.

@@ -34,7 +34,7 @@ impl Binder<'_> {
             .try_fold(self.table(tables.relation, beside)?, |left, join| self.join(left, join, beside))
     }
 
-    fn join(&self, left: Source, join: ast::Join, beside: &[SourceColumn]) -> Result<Source> {
+    pub(super) fn join(&self, left: Source, join: ast::Join, beside: &[SourceColumn]) -> Result<Source> {
         let ast::Join { relation, global, join_operator } = join;
         refuse_any(&[(global, "GLOBAL")])?;
         let (kind, constraint) = match join_operator {

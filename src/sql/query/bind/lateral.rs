@@ -11,6 +11,7 @@ use super::project;
 use super::subquery::filter;
 use super::typed::contains;
 use crate::error::{Error, Result};
+use crate::sql::query::Flatten;
 
 /// The optimiser finds the equalities in `condition`.
 pub(super) fn join(
@@ -26,7 +27,8 @@ pub(super) fn join(
         return Ok(LogicalPlan::Join(join));
     }
     if kind != JoinType::Inner {
-        return Err(refusal("it is in an outer join"));
+        let hint = if Flatten::is_in(&right)? { " (FLATTEN has OUTER => TRUE for that)" } else { "" };
+        return Err(refusal(&format!("it is in an outer join{hint}")));
     }
     condition.into_iter().try_fold(beneath(left, right)?, filter)
 }
@@ -60,7 +62,13 @@ fn beneath(tables: LogicalPlan, plan: LogicalPlan) -> Result<LogicalPlan> {
         });
         Ok::<_, Error>(replaced?.data)
     };
-    let with = |tables, input: &LogicalPlan| join(tables, input.clone(), JoinType::Inner, None);
+    let with = |tables, input: &LogicalPlan| match input {
+        LogicalPlan::EmptyRelation(rows) if rows.produce_one_row => Ok(tables),
+        _ => join(tables, input.clone(), JoinType::Inner, None),
+    };
+    if let Some(flatten) = Flatten::of(&plan) {
+        return Ok(Flatten::plan(with(tables, &flatten.input)?, flatten.options.clone())?);
+    }
     match plan {
         LogicalPlan::Projection(step) => {
             let values = own_columns().map(Ok).chain(step.expr.into_iter().map(local));

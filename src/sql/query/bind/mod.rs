@@ -14,6 +14,7 @@ mod compare;
 mod correlation;
 mod cte;
 mod expr;
+mod flatten;
 mod from;
 mod group;
 mod inline;

@@ -7,6 +7,7 @@ use datafusion::common::Spans;
 use datafusion::functions_aggregate::any_value::any_value_udaf;
 use datafusion::functions_aggregate::count::count_udaf;
 use datafusion::logical_expr::expr::{Exists, InSubquery};
+use datafusion::logical_expr::utils::split_conjunction_owned;
 use datafusion::logical_expr::{
     Expr, FetchType, Filter, LogicalPlan, LogicalPlanBuilder, Operator, ScalarUDF, SkipType, Subquery, lit,
 };
@@ -19,6 +20,7 @@ use super::scope::{Scope, from_outside};
 use super::typed::{Typed, contains};
 use super::{Binder, Relation, unsupported};
 use crate::error::{Error, Result};
+use crate::sql::query::Flatten;
 use crate::sql::query::kernels::Sole;
 
 pub(crate) fn has_subquery(expr: &Expr) -> bool {
@@ -44,6 +46,18 @@ fn is_one_value(relation: &Relation) -> bool {
 }
 
 pub(super) fn filter(plan: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
+    if !condition.is_volatile() || !Flatten::is_in(&plan)? {
+        return plain_filter(plan, condition);
+    }
+    // The optimiser would move a volatile condition beneath FLATTEN, where it is tested once for all of a row's
+    // elements. It moves nothing past a LIMIT.
+    let (volatile, stable): (Vec<_>, Vec<_>) =
+        split_conjunction_owned(condition).into_iter().partition(Expr::is_volatile);
+    let rows = LogicalPlanBuilder::from(plain_filter(plan, connect(stable, Operator::And))?);
+    plain_filter(rows.limit(0, Some(usize::MAX >> 2))?.build()?, connect(volatile, Operator::And))
+}
+
+fn plain_filter(plan: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
     Ok(LogicalPlan::Filter(Filter::try_new(condition, plan.into())?))
 }
 
