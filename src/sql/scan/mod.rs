@@ -82,10 +82,10 @@ pub(super) fn snapshot_of(read: &TableScan) -> Option<Snapshot> {
 /// Makes a plan that only filters and computes row by row return the table's rows in their stored order. A copy
 /// of a table then prunes as well as the original.
 pub(super) fn keep_order(plan: LogicalPlan) -> Result<LogicalPlan> {
-    use LogicalPlan::{Filter, Limit, Projection, SubqueryAlias, TableScan};
-    if plan
-        .exists(|step| Ok(!matches!(step, Projection(_) | Filter(_) | Limit(_) | SubqueryAlias(_) | TableScan(_))))?
-    {
+    use LogicalPlan::{Extension, Filter, Limit, Projection, SubqueryAlias, TableScan};
+    if plan.exists(|step| {
+        Ok(!matches!(step, Projection(_) | Filter(_) | Extension(_) | Limit(_) | SubqueryAlias(_) | TableScan(_)))
+    })? {
         return Ok(plan);
     }
     let in_order = |step| {

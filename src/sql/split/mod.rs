@@ -125,9 +125,23 @@ impl StatementSplitter {
             self.blocks.sign(b'-');
         }
         match self.state {
-            State::Word => self.blocks.letter(byte),
+            State::Word => {
+                if before != State::Word && self.expects_key() {
+                    // With its sign in front, it is no keyword.
+                    self.blocks.letter(b'.');
+                }
+                self.blocks.letter(byte);
+            }
             State::Code | State::Colon if !before.is_comment() && !byte.is_ascii_whitespace() => self.blocks.sign(byte),
             _ => {}
+        }
+    }
+
+    /// Whether a word that starts here is a key or a field, as in `v:case.end` but not `{'a':CASE`.
+    fn expects_key(&self) -> bool {
+        match &self.pending[..] {
+            [before @ .., b':'] => !before.trim_ascii_end().ends_with(b"'"),
+            before => before.ends_with(b"."),
         }
     }
 
@@ -250,6 +264,7 @@ mod tests {
             "a -- ; '\n b // ; \"\n",
             "a$$b $1 - 1 / 2 -",
             "PUT file:///data/*.csv",
+            "BEGIN RETURN v:case + v:a.case; RETURN {'a':CASE WHEN b THEN 1 END}; END",
             "-",
         ] {
             let next_line = 1 + statement.matches('\n').count() as u64;

@@ -17,14 +17,7 @@ pub(super) fn fuse(tokens: &mut Vec<TokenWithSpan>) {
     };
     let (text, length) = match (back(2), back(1), back(0)) {
         (
-            Some(
-                Token::Word(_)
-                | Token::Placeholder(_)
-                | Token::SingleQuotedString(_)
-                | Token::RParen
-                | Token::RBracket
-                | Token::RBrace,
-            ),
+            Some(Token::Word(_) | Token::Placeholder(_) | Token::RParen | Token::RBracket | Token::RBrace),
             Some(Token::Colon),
             _,
         ) => {

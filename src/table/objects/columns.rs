@@ -283,7 +283,7 @@ impl Statement<'_> {
                 let snapshot = self.snapshot(&rows, &At::Now)?;
                 if let Some(column) = needs_empty_table.as_ref().filter(|_| snapshot.row_count() > 0) {
                     return Err(Error::unsupported(format!(
-                        "{rows} has rows, so the default of the new column {column} must be a constant that calls no function and is not a TIMESTAMP_TZ; add the column, then set its default"
+                        "{rows} has rows, so the default of the new column {column} must be a constant that calls no function and is not a TIMESTAMP_TZ, VARIANT, OBJECT or ARRAY; add the column, then set its default"
                     )));
                 }
                 let checked = RowRules::new(self, &snapshot)?.admit_all(&snapshot);

@@ -9,7 +9,9 @@ use crate::catalog::{Check, Definition, Lineage, SequenceDefinition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::prune::Filter;
 use crate::table::{Batches, Engine, ExpressionContext, RowExpression, Rows, Snapshot, Statement};
-use crate::types::{Column, ColumnDefault, ColumnId, ColumnType, arrow_schema, conform, display_name, record_batch};
+use crate::types::{
+    Column, ColumnDefault, ColumnId, ColumnType, arrow_schema, conform, display_name, json_texts, record_batch,
+};
 use crate::version::{ObjectId, Version};
 
 struct CompiledCheck {
@@ -128,6 +130,8 @@ impl CompiledCheck {
         let shown = |(array, column): (&ArrayRef, &Column)| {
             let text = if array.is_null(row) {
                 "NULL".to_owned()
+            } else if let Ok(json) = json_texts(&array.slice(row, 1)) {
+                json.value(0).to_owned()
             } else {
                 arrow::util::display::array_value_to_string(array, row).unwrap_or_default()
             };

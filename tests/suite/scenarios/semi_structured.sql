@@ -112,8 +112,8 @@ SELECT DISTINCT v:Tag FROM raw ORDER BY 1;
 --> "é"
 --> NULL
 SELECT GREATEST(v:n, 10::VARIANT), NULLIF(v:n, 9), COALESCE(v:none, 7), IFF(id = 1, v:Tag, 'x'),
-       CASE WHEN id = 1 THEN v:items[0] ELSE {} END FROM raw WHERE id = 1;
---> 10|NULL|7|é|{"price":1.1,"sku":"a"}
+       CASE WHEN id = 1 THEN v:items[0] ELSE {} END, IFF(id = 1, [], {}) FROM raw WHERE id = 1;
+--> 10|NULL|7|é|{"price":1.1,"sku":"a"}|[]
 SELECT a.id, b.id FROM raw a JOIN raw b ON a.v:id = b.id;
 --> 2|2
 SELECT a.id, b.id FROM raw a JOIN raw b ON a.v:Tag = b.v:Tag AND a.v:n < b.v:n;
@@ -186,6 +186,9 @@ SELECT "type" FROM TABLE(RESULT_SCAN(LAST_QUERY_ID())) WHERE "name" NOT IN ('ID'
 --> ARRAY
 --> VARIANT
 --> OBJECT
+CREATE TABLE checked (v VARIANT, CHECK (v:n > 0));
+INSERT INTO checked VALUES ({'n': 0});
+--! with V = \{"n":0\}
 CREATE FUNCTION tag_of(doc VARIANT) RETURNS VARCHAR AS $$ doc:Tag $$;
 SELECT tag_of(v), tag_of({'Tag': 1}) FROM raw WHERE id = 2;
 --> x|1

@@ -201,7 +201,7 @@ fn absorb(stronger: ColumnType, weaker: ColumnType) -> Option<ColumnType> {
     let precision = stronger.fraction_digits().max(weaker.fraction_digits()).unwrap_or_default();
     Some(match (stronger, weaker) {
         // A VARIANT holds every number exactly, which no NUMBER does.
-        (Variant, Int | Number { .. } | Object | Array) => Variant,
+        (Variant, Int | Number { .. } | Object | Array) | (Object, Array) => Variant,
         (Int | Number { .. }, Variant) | (Object | Array | Variant, _) => return None,
         (_, Variant) => stronger,
         (Int | Number { .. }, Varchar { .. }) => absorb(stronger, TEXT_AS_NUMBER)?,
