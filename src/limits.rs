@@ -28,7 +28,8 @@ pub(crate) const MAX_TABLES: usize = 1000;
 pub(crate) const MAX_RECURSION_ROUNDS: usize = 100_000;
 pub(crate) const MAX_PATTERN_BYTES: usize = 1 << 20;
 
-pub(crate) const MAX_CSV_RECORD_BYTES: u64 = 32 << 20;
+/// Of a CSV or JSON file.
+pub(crate) const MAX_RECORD_BYTES: usize = 32 << 20;
 pub(crate) const MAX_CSV_FIELDS: usize = 16_384;
 
 /// Refuses a count above its limit. `what` completes "there can be at most 10 …".

@@ -20,7 +20,7 @@ use clap::{Parser, Subcommand};
 
 use self::output::{Failure, Format, Printer};
 use self::script::Origin;
-use crate::sql::files::READER_THREAD;
+use crate::sql::files::expects_panic;
 use crate::{Database, Error, Session};
 
 /// What shells report for a program whose reader has gone away.
@@ -153,7 +153,7 @@ fn run_command(arguments: &Arguments, command: &Command) -> Result<bool, Failure
 fn quieten_file_readers() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if std::thread::current().name() != Some(READER_THREAD) {
+        if !expects_panic() {
             report(panic);
         }
     }));

@@ -61,7 +61,13 @@ fn spell_float(value: f64) -> String {
 }
 
 fn spell_moment(moment: Moment, from: ColumnType) -> Option<String> {
-    let clock = moment.wall_clock()?;
+    const CYCLE_SECONDS: i64 = 146_097 * 86_400;
+    let Some(clock) = moment.wall_clock() else {
+        // Files can hold years that chrono cannot, but the calendar repeats every 400.
+        let near = spell_moment(Moment { seconds: moment.seconds.rem_euclid(CYCLE_SECONDS), ..moment }, from)?;
+        let year = near.get(..4)?.parse::<i64>().ok()? + moment.seconds.div_euclid(CYCLE_SECONDS) * 400;
+        return Some(format!("{year:+}{}", near.get(4..)?));
+    };
     // chrono prints a fraction in groups of three digits, as many as it needs.
     let fraction = if moment.nanos == 0 { ".000" } else { "" };
     Some(match (from, moment.offset_seconds) {

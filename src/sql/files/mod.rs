@@ -1,9 +1,20 @@
-//! The table functions that read users' files: `read_parquet` and `read_csv`.
+//! Turns users' files into typed batches and back.
+//!
+//! Each format has one reader. [`FileFormat`] tells it how a file is written; the table functions `read_csv`,
+//! `read_json` and `read_parquet` work that out from the file.
 
+mod arguments;
+mod columnar;
+mod compression;
 mod csv;
-mod parquet;
+mod format;
+mod json;
+mod options;
+mod parallel;
 mod paths;
 mod scan;
+mod text;
+mod values;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -12,12 +23,18 @@ use std::sync::Arc;
 use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
 
-use self::scan::FileTable;
 #[cfg(feature = "cli")]
-pub(crate) use self::scan::READER_THREAD;
+pub(crate) use self::columnar::expects_panic;
+pub(crate) use self::format::{FileFormat, FileWriter, ReadOptions, Records, Rejected, Wanted};
+pub(crate) use self::options::{FileType, OptionValue};
+pub(crate) use self::paths::matching as matching_paths;
+use self::scan::FileTable;
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::types::{Identifier, display_name};
+
+/// The rows of a text file from which types are chosen, unless the user says otherwise.
+const SAMPLE_ROWS: usize = 500_000;
 
 /// The table that a call stands for, or `None` if `name` is not a function that reads files.
 pub(crate) fn table_function(
@@ -28,14 +45,15 @@ pub(crate) fn table_function(
 ) -> Option<Result<Arc<dyn TableProvider>>> {
     let name = name.to_lowercase();
     let open = match name.as_str() {
-        "read_parquet" => parquet::open,
+        "read_parquet" => columnar::open,
+        "read_json" => json::open,
         "read_csv" => csv::open,
         _ => return None,
     };
     let (1, Some(pattern)) = (positional.len(), positional.first().and_then(|path| path.try_as_str().flatten())) else {
         return Some(Err(Error::invalid(format!("{name} takes one path or pattern, as in {name}('data/*')"))));
     };
-    let files = paths::matching(pattern).and_then(|paths| open(paths, named, monitor));
+    let files = matching_paths(pattern).and_then(|paths| open(paths, named, monitor));
     Some(files.map(|files| Arc::new(FileTable::new(pattern, files, monitor.clone())) as _))
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The files that `pattern` names, in the order of their names. There is at least one.
-pub(super) fn matching(pattern: &str) -> Result<Vec<PathBuf>> {
+pub(crate) fn matching(pattern: &str) -> Result<Vec<PathBuf>> {
     // A file that is really called `sales [final].csv` is not a pattern.
     if Path::new(pattern).exists() || !pattern.contains(['*', '?', '[']) {
         return Ok(vec![pattern.into()]);

@@ -1,10 +1,11 @@
 //! Presents files to DataFusion as one stream of rows in file order, decoded a little ahead of the reader.
 //!
-//! Order matters, because a table loaded from a file is pruned by it. So work is divided by column, not by row:
-//! each *lane* decodes some columns of every row on its own thread, and the lanes' batches are joined side by side.
+//! Order matters, because a table loaded from a file is pruned by it. Text is decoded in chunks and put back in order. Parquet is
+//! divided by column: each *lane* decodes some columns of every row on its own thread, and the lanes' batches are joined side by side.
 
 use std::collections::HashMap;
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::timezone::Tz;
@@ -26,6 +27,9 @@ use datafusion::physical_plan::{
 use futures::TryStreamExt;
 use tokio::sync::mpsc;
 
+use super::Records;
+use super::parallel::STACK_BYTES;
+use super::values::Reading;
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::types::{ColumnType, UTC};
@@ -34,8 +38,6 @@ use crate::types::{ColumnType, UTC};
 pub(super) const BATCH_ROWS: usize = 8192;
 pub(super) const BATCH_BYTES: usize = 4 << 20;
 const BATCHES_AHEAD: usize = 2;
-/// The name of the threads that decode. They turn a library's panic over a damaged file into an error.
-pub(crate) const READER_THREAD: &str = "firndb-file";
 
 /// Files of one format with the same columns.
 pub(super) trait Files: fmt::Debug + Send + Sync {
@@ -59,6 +61,12 @@ pub(super) struct FileColumn {
     pub column_type: Result<ColumnType>,
 }
 
+impl FileColumn {
+    pub fn of(name: String, reading: &Result<Reading>) -> Self {
+        Self { name, column_type: reading.clone().map(|reading| reading.column_type) }
+    }
+}
+
 pub(super) struct ReadRequest {
     pub columns: Vec<usize>,
     /// Rows after this many need not be read.
@@ -66,10 +74,76 @@ pub(super) struct ReadRequest {
     pub zone: Tz,
 }
 
+impl ReadRequest {
+    pub fn tally(&self, columns: &[FileColumn]) -> Tally {
+        Tally::new(self.limit, self.columns.iter().map(|&column| columns[column].name.clone()).collect())
+    }
+}
+
+/// Counts the rows that a table function reads, up to a limit. A bad row among them is an error.
+pub(super) struct Tally {
+    limit: usize,
+    rows: usize,
+    /// Roughly.
+    bytes: usize,
+    column_names: Vec<String>,
+}
+
+impl Tally {
+    pub fn new(limit: usize, column_names: Vec<String>) -> Self {
+        Self { limit, rows: 0, bytes: 0, column_names }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows == 0
+    }
+
+    pub fn is_done(&self) -> bool {
+        !self.wants(1)
+    }
+
+    pub fn wants(&self, rows: usize) -> bool {
+        rows <= self.limit - self.rows
+    }
+
+    /// `row_bytes` is the size of a typical record.
+    pub fn pass(
+        &mut self,
+        mut records: Records,
+        file: &str,
+        row_bytes: usize,
+        emit: &mut dyn FnMut(Records) -> Result<()>,
+    ) -> Result<()> {
+        records.truncate(self.limit - self.rows);
+        if let Some(rejected) = records.rejected.first() {
+            let column = rejected.column.and_then(|column| self.column_names.get(column));
+            return Err(rejected.error(file, column.map(String::as_str)));
+        }
+        self.rows += records.len();
+        self.bytes += records.len() * (row_bytes + 1);
+        if records.len() > 0 { emit(records) } else { Ok(()) }
+    }
+
+    /// How many rows the files hold.
+    pub fn estimate<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Precision<usize> {
+        if !self.is_done() {
+            return Precision::Exact(self.rows);
+        }
+        let bytes: u64 = paths.filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
+        Precision::Inexact(self.rows.max((self.rows as f64 * bytes as f64 / self.bytes.max(1) as f64) as usize))
+    }
+}
+
 /// One lane's part of a batch, in the order of its request's columns.
 pub(super) struct Chunk {
     pub rows: usize,
     pub arrays: Vec<ArrayRef>,
+}
+
+impl From<Records> for Chunk {
+    fn from(records: Records) -> Self {
+        Self { rows: records.row_numbers.len(), arrays: records.arrays }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -149,7 +223,11 @@ impl FileScan {
             let outcome = files.read(&request, &mut |chunk| send(Ok(Some(chunk))));
             send(outcome.map(|()| None))
         };
-        std::thread::Builder::new().name(READER_THREAD.into()).spawn(decode).map_err(Error::internal)?;
+        std::thread::Builder::new()
+            .name("firndb-file".into())
+            .stack_size(STACK_BYTES)
+            .spawn(decode)
+            .map_err(Error::internal)?;
         Ok(Lane { columns, chunks })
     }
 }

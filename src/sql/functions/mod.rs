@@ -34,6 +34,7 @@ use self::extreme::Extreme;
 pub(crate) use self::path::{Path, check_path_length, parse_path};
 pub(crate) use self::rewrite::{is_restated, rewrite_call};
 pub(crate) use self::scalar::sees_variants;
+pub(crate) use self::time_format::TimeFormat;
 pub(crate) use self::variant::not_semi_structured;
 
 /// Names are in lower case. Those with a `$` are reached only through [`rewrite_call`].

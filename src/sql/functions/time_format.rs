@@ -67,11 +67,11 @@ fn take_letters<'a>(text: &mut &'a str, most: usize) -> &'a str {
     letters
 }
 
-pub(super) struct TimeFormat(Vec<Element>);
+pub(crate) struct TimeFormat(Vec<Element>);
 
 impl TimeFormat {
     /// Whatever is in double quotes or is not an element stands for itself.
-    pub(super) fn new(format: &str) -> Self {
+    pub(crate) fn new(format: &str) -> Self {
         let mut elements = Vec::new();
         for (index, mut rest) in format.split('"').enumerate() {
             while let Some(next) = rest.chars().next() {
@@ -88,7 +88,7 @@ impl TimeFormat {
         Self(elements)
     }
 
-    pub(super) fn write(&self, moment: Moment, text: &mut String) -> std::fmt::Result {
+    pub(crate) fn write(&self, moment: Moment, text: &mut String) -> std::fmt::Result {
         let (local, offset_seconds) = (moment.wall_clock().ok_or(std::fmt::Error)?, moment.offset_seconds.unwrap_or(0));
         self.0.iter().try_for_each(|element| match *element {
             Element::Year => write!(text, "{:04}", local.year()),
@@ -115,7 +115,7 @@ impl TimeFormat {
         })
     }
 
-    pub(super) fn read(&self, text: &str) -> Option<Moment> {
+    pub(crate) fn read(&self, text: &str) -> Option<Moment> {
         let rest = &mut text.trim();
         let (mut year, mut month, mut day) = (1970, 1, 1);
         let (mut hour, mut minute, mut second, mut nanos) = (0, 0, 0, 0);

@@ -3,14 +3,23 @@
 //! A column that is not all of one kind stays text. One that can be read in two ways is an error that names the
 //! option to settle it.
 
-use super::options::Options;
-use super::records::excerpt;
+use std::path::Path;
+
 use super::spelling::{self, DateOrder, DecimalMark, Moment, Number};
-use crate::types::ColumnType;
+use super::{plain, quoted};
+use crate::error::Error;
+use crate::types::{ColumnType, display_name};
+
+/// What the user has said of how values are written.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Conventions {
+    pub decimal_mark: Option<DecimalMark>,
+    pub date_order: Option<DateOrder>,
+}
 
 /// How a column's text becomes values.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Reading {
+pub(crate) struct Reading {
     pub column_type: ColumnType,
     pub is_declared: bool,
     /// This and `order` are `None` if neither the options nor the sample showed them.
@@ -19,6 +28,25 @@ pub(super) struct Reading {
 }
 
 impl Reading {
+    /// For values that have only one spelling.
+    pub fn plain(column_type: ColumnType, is_declared: bool) -> Self {
+        Self { column_type, is_declared, mark: Some(DecimalMark::Point), order: None }
+    }
+
+    pub fn has_decimal_comma(&self) -> bool {
+        self.mark == Some(DecimalMark::Comma)
+            && matches!(self.column_type, ColumnType::Number { .. } | ColumnType::Float)
+    }
+
+    pub fn misfit(&self, text: &str) -> String {
+        let remedy = if self.is_declared {
+            "; mend the value, or give the column another type"
+        } else {
+            ", the type of the first rows; pass sample_size => -1 to choose types from all rows, or set it with types"
+        };
+        format!("{} does not fit {}{remedy}", quoted(text), self.column_type)
+    }
+
     /// Spells `text` so that a cast to the column's type loses nothing, or returns `None` if it has no such spelling.
     pub fn respell<'a>(&self, text: &'a str, out: &'a mut String) -> Option<&'a str> {
         let fits = match self.column_type {
@@ -60,7 +88,7 @@ fn is_boolean(text: &str) -> bool {
 }
 
 /// Whether `text` is a number, date, time or boolean in any spelling, and so unlikely to be a column's name.
-pub(super) fn is_typed(text: &str) -> bool {
+pub(crate) fn is_typed(text: &str) -> bool {
     let out = &mut String::new();
     let has_digits = text.contains(|character: char| character.is_ascii_digit());
     is_boolean(text)
@@ -72,18 +100,28 @@ const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
 const ORDERS: [DateOrder; 2] = [DateOrder::Dmy, DateOrder::Mdy];
 
 /// Where a value stands: its file's position among those read, and its line.
-pub(super) type Place = (usize, u64);
+pub(crate) type Place = (usize, u64);
 
 /// A value that can be read in two ways.
 #[derive(Debug)]
-pub(super) struct Ambiguity {
+pub(crate) struct Ambiguity {
     pub place: Place,
-    pub message: String,
+    message: String,
+}
+
+impl Ambiguity {
+    pub fn error(&self, path: &Path, column: &str) -> Error {
+        let (path, line, column, message) = (path.display(), self.place.1, display_name(column), &self.message);
+        let as_text = format!("{column} VARCHAR").replace('\'', "''");
+        Error::invalid(format!(
+            "{path}: line {line}, column {column}: {message}, or types => '{as_text}' to keep the text"
+        ))
+    }
 }
 
 /// The readings that fit every value of a column so far, each with the most that it has had to hold.
 #[derive(Clone, Debug)]
-pub(super) struct Profile {
+pub(crate) struct Profile {
     has_values: bool,
     all_boolean: bool,
     numbers: Vec<(DecimalMark, Number)>,
@@ -94,7 +132,7 @@ pub(super) struct Profile {
 }
 
 impl Profile {
-    pub fn new(options: &Options) -> Self {
+    pub fn new(options: Conventions) -> Self {
         let marks = options.decimal_mark.map_or(MARKS.to_vec(), |mark| vec![mark]);
         let orders = options.date_order.map_or(ORDERS.to_vec(), |order| vec![order]);
         Self {
@@ -108,6 +146,9 @@ impl Profile {
     }
 
     pub fn add(&mut self, text: &str, place: Place, scratch: &mut String) {
+        if self.has_values && self.is_nothing_new(text.as_bytes()) {
+            return;
+        }
         let is_first = !std::mem::replace(&mut self.has_values, true);
         let mut depends_on_style = false;
         self.all_boolean &= is_boolean(text);
@@ -136,8 +177,42 @@ impl Profile {
             (most.has_date, most.has_offset) == (moment.has_date, moment.has_offset)
         });
         if depends_on_style && self.example.is_none() {
-            self.example = Some((place, excerpt(text)));
+            self.example = Some((place, quoted(text)));
         }
+    }
+
+    /// Whether no further value could make the column anything but text.
+    pub fn is_text(&self) -> bool {
+        self.numbers.is_empty() && self.moments.is_empty() && !self.all_boolean
+    }
+
+    /// A quick test, which spares most values a thorough reading.
+    fn is_nothing_new(&self, text: &[u8]) -> bool {
+        match (&self.numbers[..], &self.moments[..]) {
+            ([], []) => self.is_text(),
+            ([(mark, most), others @ ..], []) => plain::decimal(text).is_some_and(|number| {
+                let has_known_mark = number.scale == 0 || (*mark == DecimalMark::Point && others.is_empty());
+                has_known_mark && number.whole_digits <= most.whole_digits && number.scale <= most.scale
+            }),
+            ([], [(_, most), ..]) if most.has_date => {
+                (!most.has_offset && plain::date(text).is_some())
+                    || (most.has_time && plain::timestamp(text, 6, most.has_offset).is_some())
+            }
+            _ => false,
+        }
+    }
+
+    /// The type into which COPY can load the values, if that is not text.
+    pub fn loadable_type(&self) -> Option<ColumnType> {
+        let needs_describing = self.numbers.iter().any(|(_, most)| most.has_comma)
+            || self.moments.iter().any(|(_, most)| most.needs_order);
+        let reading = self.reading(None, Conventions::default(), None).ok().filter(|_| !needs_describing)?;
+        Some(reading.column_type).filter(|&found| found != ColumnType::VARCHAR)
+    }
+
+    /// Strings of digits stay strings, in a format that has numbers too.
+    pub fn of_strings(options: Conventions) -> Self {
+        Self { all_boolean: false, numbers: Vec::new(), ..Self::new(options) }
     }
 
     /// Whether the values are numbers only if the comma is their decimal mark.
@@ -149,7 +224,7 @@ impl Profile {
     pub fn reading(
         &self,
         declared: Option<ColumnType>,
-        options: &Options,
+        options: Conventions,
         neighbours: Option<DecimalMark>,
     ) -> Result<Reading, Ambiguity> {
         let mut reading = Reading {
@@ -158,7 +233,8 @@ impl Profile {
             mark: options.decimal_mark,
             order: options.date_order,
         };
-        if !self.has_values || matches!(declared, Some(ColumnType::Varchar { .. } | ColumnType::Binary { .. })) {
+        let is_verbatim = |to: ColumnType| matches!(to, ColumnType::Varchar { .. } | ColumnType::Binary { .. });
+        if !self.has_values || declared.is_some_and(|to| is_verbatim(to) || to.is_semi_structured()) {
             return Ok(reading);
         }
         let mut inferred = self.all_boolean.then_some(ColumnType::Boolean);

@@ -7,14 +7,14 @@ use std::fmt::Write;
 use chrono::{Month, NaiveDate};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum DecimalMark {
+pub(crate) enum DecimalMark {
     Point,
     Comma,
 }
 
 /// How to read a date that neither starts with a four-digit year nor names its month.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum DateOrder {
+pub(crate) enum DateOrder {
     Dmy,
     Mdy,
     Ymd,

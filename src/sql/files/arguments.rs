@@ -1,53 +1,69 @@
-//! The options of `read_csv`. Whatever is `None` is worked out from the file.
+//! The options of `read_csv` and `read_json`. Whatever is `None` is worked out from the file.
+
+use std::path::Path;
 
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
-use super::records::{Dialect, Field};
-use super::spelling::{DateOrder, DecimalMark};
+use super::text::{Charset, Input};
+use super::values::{Caller, Conventions, DateOrder, DecimalMark};
+use super::{SAMPLE_ROWS, paths};
 use crate::error::{Error, Result};
 use crate::sql::syntax;
-use crate::types::{ColumnType, Identifier, suggestion};
+use crate::types::variant::Duplicates;
+use crate::types::{ColumnType, Identifier, display_name, suggestion};
 
-const NAMES: [&str; 13] = [
-    "all_varchar",
-    "date_order",
-    "decimal_separator",
-    "delimiter",
-    "header",
-    "null_if",
-    "null_padding",
-    "quote",
-    "sample_size",
-    "skip",
-    "skip_footer",
-    "trim_space",
-    "types",
-];
-const DEFAULT_SAMPLE_ROWS: usize = 500_000;
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Function {
+    Csv,
+    Json,
+}
+
+impl Function {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Csv => "read_csv",
+            Self::Json => "read_json",
+        }
+    }
+
+    fn options(self) -> Vec<&'static str> {
+        let own = match self {
+            Self::Csv => "decimal_separator delimiter header null_padding quote skip skip_footer trim_space",
+            Self::Json => "allow_duplicate strip_outer_array",
+        };
+        ["all_varchar", "date_order", "encoding", "null_if", "sample_size", "types"]
+            .into_iter()
+            .chain(own.split(' '))
+            .collect()
+    }
+}
+
 /// Footer rows are held back in memory until the file ends.
 const MAX_FOOTER_ROWS: usize = 100;
 
 #[derive(Debug)]
-pub(super) struct Options {
+pub(super) struct Arguments {
     pub delimiter: Option<u8>,
-    quote: Option<u8>,
-    trim_space: bool,
+    pub quote: Option<u8>,
+    pub trim_space: bool,
     pub skip_lines: Option<usize>,
     pub header_rows: Option<usize>,
     pub footer_rows: Option<usize>,
     pub null_padding: bool,
-    null_if: Option<String>,
-    pub decimal_mark: Option<DecimalMark>,
-    pub date_order: Option<DateOrder>,
+    pub strip_outer_array: bool,
+    pub duplicates: Duplicates,
+    charset: Charset,
+    pub null_if: Option<String>,
+    pub conventions: Conventions,
     pub sample_rows: usize,
-    pub all_varchar: bool,
-    pub types: Vec<(Identifier, ColumnType)>,
+    all_varchar: bool,
+    types: Vec<(Identifier, ColumnType)>,
 }
 
-impl Options {
-    pub fn parse(named: &[(String, ScalarValue)]) -> Result<Self> {
+impl Arguments {
+    pub fn parse(function: Function, named: &[(String, ScalarValue)]) -> Result<Self> {
         let mut options = Self {
             delimiter: None,
             quote: Some(b'"'),
@@ -57,17 +73,19 @@ impl Options {
             footer_rows: None,
             null_padding: false,
             null_if: None,
-            decimal_mark: None,
-            date_order: None,
-            sample_rows: DEFAULT_SAMPLE_ROWS,
+            strip_outer_array: true,
+            duplicates: Duplicates::Refuse,
+            charset: Charset::DEFAULT,
+            conventions: Conventions::default(),
+            sample_rows: SAMPLE_ROWS,
             all_varchar: false,
             types: Vec::new(),
         };
         for (position, (name, value)) in named.iter().enumerate() {
             if named[..position].iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(name)) {
-                return Err(Error::invalid(format!("read_csv was given {name} twice; remove one")));
+                return Err(Error::invalid(format!("{} was given {name} twice; remove one", function.name())));
             }
-            options.set(&name.to_lowercase(), value)?;
+            options.set(function, &name.to_lowercase(), value)?;
         }
         if options.delimiter.is_some() && options.delimiter == options.quote {
             return Err(Error::invalid("the delimiter and the quote of read_csv must differ"));
@@ -75,8 +93,10 @@ impl Options {
         Ok(options)
     }
 
-    fn set(&mut self, name: &str, value: &ScalarValue) -> Result<()> {
-        let must_be = |what: &str| Error::invalid(format!("the option {name} of read_csv must be {what}, not {value}"));
+    fn set(&mut self, function: Function, name: &str, value: &ScalarValue) -> Result<()> {
+        let (names, function) = (function.options(), function.name());
+        let must_be =
+            |what: &str| Error::invalid(format!("the option {name} of {function} must be {what}, not {value}"));
         let text = value.try_as_str().flatten();
         let is_whole = value.data_type().is_integer() || matches!(value, ScalarValue::Decimal128(_, _, 0));
         let integer = match value.cast_to(&DataType::Int64) {
@@ -92,10 +112,17 @@ impl Options {
             Some(&[byte]) if !matches!(byte, b'\r' | b'\n') => Ok(byte),
             _ => Err(must_be("one ASCII character")),
         };
-        match name {
+        match if names.contains(&name) { name } else { "" } {
+            "allow_duplicate" => self.duplicates = if flag()? { Duplicates::KeepLast } else { Duplicates::Refuse },
+            "encoding" => {
+                let charset = text.and_then(Charset::named);
+                self.charset =
+                    charset.ok_or_else(|| must_be("a character set such as 'windows-1252' or 'utf-16le'"))?;
+            }
+            "strip_outer_array" => self.strip_outer_array = flag()?,
             "all_varchar" => self.all_varchar = flag()?,
             "date_order" => {
-                self.date_order = Some(match text.map(str::to_uppercase).as_deref() {
+                self.conventions.date_order = Some(match text.map(str::to_uppercase).as_deref() {
                     Some("DMY") => DateOrder::Dmy,
                     Some("MDY") => DateOrder::Mdy,
                     Some("YMD") => DateOrder::Ymd,
@@ -103,7 +130,7 @@ impl Options {
                 });
             }
             "decimal_separator" => {
-                self.decimal_mark = Some(match text {
+                self.conventions.decimal_mark = Some(match text {
                     Some(".") => DecimalMark::Point,
                     Some(",") => DecimalMark::Comma,
                     _ => return Err(must_be("'.' or ','")),
@@ -122,27 +149,36 @@ impl Options {
             "trim_space" => self.trim_space = flag()?,
             "types" => {
                 let list = text.ok_or_else(|| must_be("a string such as 'zip VARCHAR, price NUMBER(9,2)'"))?;
-                self.types = parse_types(list).map_err(|error| error.within("the option types of read_csv"))?;
+                self.types =
+                    parse_types(list).map_err(|error| error.within(format_args!("the option types of {function}")))?;
             }
             _ => {
-                let upper_names = NAMES.map(str::to_uppercase);
+                let upper_names = names.iter().map(|name| name.to_uppercase()).collect::<Vec<_>>();
                 let hint = suggestion(name, upper_names.iter().map(String::as_str));
-                let names = NAMES.join(", ");
-                return Err(Error::invalid(format!("read_csv has no option {name} (it has {names}){hint}")));
+                let names = names.join(", ");
+                return Err(Error::invalid(format!("{function} has no option {name} (it has {names}){hint}")));
             }
         }
         Ok(())
     }
 
-    pub fn dialect(&self, delimiter: u8) -> Dialect {
-        Dialect { delimiter, quote: self.quote, trim_space: self.trim_space }
+    pub fn open(&self, path: &Path) -> Result<Input> {
+        Input::open(paths::open(path)?.0, None, self.charset, Caller::Function)
+            .map_err(|error| error.within(path.display()))
     }
 
-    /// The field's text, unless it stands for NULL.
-    pub fn value<'a>(&self, field: Field<'a>) -> Option<&'a str> {
-        let is_null =
-            (!field.quoted && matches!(field.text, "" | "\\N")) || self.null_if.as_deref() == Some(field.text);
-        (!is_null).then_some(field.text)
+    /// The type that the options give each column of a file, if any.
+    pub fn declared_types(&self, names: &[String], path: &Path) -> Result<Vec<Option<ColumnType>>> {
+        let names = names.iter().map(String::as_str);
+        let mut declared = vec![self.all_varchar.then_some(ColumnType::VARCHAR); names.len()];
+        for (name, column_type) in &self.types {
+            let position = name.find(names.clone()).ok_or_else(|| {
+                let (path, hint) = (path.display(), suggestion(&name.text, names.clone()));
+                Error::invalid(format!("types names the column {}, which {path} lacks{hint}", display_name(&name.text)))
+            })?;
+            declared[position] = Some(*column_type);
+        }
+        Ok(declared)
     }
 }
 
