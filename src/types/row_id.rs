@@ -31,5 +31,5 @@ impl RowAddress {
 
 /// Forty hexadecimal digits, which is what Snowflake's users expect to hold.
 pub(crate) fn row_id_text(id: i64) -> String {
-    format!("{id:040x}")
+    format!("000000000000000000000000{id:016x}")
 }

@@ -107,18 +107,24 @@ impl Source {
             rows > 0
         });
         let blocks: Vec<usize> = survivors.iter().map(|(block, _)| *block).collect();
-        let chunks: Vec<_> =
-            projection.columns.iter().map(|column| self.chunks(task, &file, column, &blocks)).collect::<Result<_>>()?;
+        // Labels and the text of ids are made only for the rows that survive, which in a stream can be one of a block.
+        let stored = |column: &Column| match column.id {
+            _ if task.label(column).is_some() => Ok(Vec::new()),
+            ColumnId::ROW_ID_TEXT => self.chunks(task, &file, &Column::row_id(), &blocks),
+            _ => self.chunks(task, &file, column, &blocks),
+        };
+        let chunks: Vec<_> = projection.columns.iter().map(stored).collect::<Result<_>>()?;
         let (mut batches, mut small, mut small_rows) = (Vec::new(), Vec::new(), 0);
         for (index, (_, mask)) in survivors.iter().enumerate() {
             let rows = mask.count_set_bits();
             let taken = (rows < mask.len() && !chunks.is_empty())
                 .then(|| UInt32Array::from_iter_values(mask.set_indices_u32()));
-            let fields = projection.schema.fields().iter();
-            let arrays = chunks
-                .iter()
-                .zip(fields)
-                .map(|(chunks, field)| chunks[index].to_array(field.data_type(), taken.as_ref()));
+            let columns = projection.columns.iter().zip(projection.schema.fields());
+            let arrays = chunks.iter().zip(columns).map(|(chunks, (column, field))| match task.label(column) {
+                Some(label) => label.repeat(column.column_type, rows),
+                None if column.id == ColumnId::ROW_ID_TEXT => row_id_texts(&chunks[index], taken.as_ref()),
+                None => chunks[index].to_array(field.data_type(), taken.as_ref()),
+            });
             small.push(record_batch(&projection.schema, arrays.collect::<Result<_>>()?, rows)?);
             small_rows += rows;
             if small_rows >= MIN_BATCH_ROWS || index + 1 == survivors.len() {
@@ -176,15 +182,15 @@ impl Source {
         }
         if column.id == ColumnId::ROW_ID_TEXT {
             return of_arrays(
-                &mut self.chunks(task, file, &Column::row_id(), blocks)?.iter().map(|ids| row_id_texts(ids)),
+                &mut self.chunks(task, file, &Column::row_id(), blocks)?.iter().map(|ids| row_id_texts(ids, None)),
             );
         }
         self.engine.partitions.chunks(file, column, blocks, &self.monitor)
     }
 }
 
-fn row_id_texts(ids: &Chunk) -> Result<ArrayRef> {
-    let ids = ids.to_array(&DataType::Int64, None)?;
+fn row_id_texts(ids: &Chunk, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
+    let ids = ids.to_array(&DataType::Int64, rows)?;
     Ok(Arc::new(StringArray::from_iter_values(
         ids.as_primitive::<Int64Type>().values().iter().map(|id| row_id_text(*id)),
     )))
