@@ -36,7 +36,7 @@ impl Trial {
         self.begin_round();
         let p = self.condition(2)?;
         // As a column, the condition is evaluated on every row and prunes nothing.
-        let verdicts = self.evaluate(&format!("SELECT id, {p} FROM t"))?;
+        let verdicts = self.evaluate(&unshredded(&format!("SELECT id, {p} FROM t")))?;
         let ids = |verdict| Ids::from_iter(verdicts.iter().filter_map(|row| row.strip_suffix(verdict).map(Into::into)));
         let (passing, failing, unknown) = (ids("|true"), ids("|false"), ids("|NULL"));
         self.has_ids(&format!("SELECT id FROM t WHERE {p}"), &passing)?;
@@ -81,7 +81,7 @@ impl Trial {
 
     /// Compares the answers with `@` as the table and as its unpruned rows.
     fn same_unpruned(&mut self, sql: &str) -> Result<(), Stop> {
-        let expected = self.evaluate(&sql.replace('@', UNPRUNED))?;
+        let expected = self.evaluate(&unshredded(sql).replace('@', UNPRUNED))?;
         self.verify(&sql.replace('@', "t"), format!("{expected:?}"), |rows| *rows == expected)
     }
 
@@ -94,7 +94,9 @@ impl Trial {
     fn aggregates(&mut self, filter: &str) -> Result<(), Stop> {
         // The last column's equal values differ in their offsets, so its extremes may be either.
         let column = COLUMNS[self.random.usize(..COLUMNS.len() - 1)].name;
-        let outputs = pick(&mut self.random, &["COUNT(?)", "MIN(?), MAX(?)", "MAX(?), COUNT(*)"]).replace('?', column);
+        let outputs =
+            pick(&mut self.random, &["COUNT(?)", "MIN(?), MAX(?)", "MAX(?), COUNT(*)", "COUNT(v:n), COUNT(v:k30)"]);
+        let outputs = outputs.replace('?', column);
         self.same_unpruned(&format!("SELECT COUNT(*) FROM @{filter}"))?;
         self.same_unpruned(&format!("SELECT {outputs} FROM @{filter}"))
     }
@@ -108,7 +110,11 @@ impl Trial {
     }
 
     fn top_k(&mut self, filter: &str) -> Result<(), Stop> {
-        let (key, order) = (self.key()?, pick(&mut self.random, &["ASC", "DESC", "NULLS FIRST", "DESC NULLS LAST"]));
+        let key = match ["v:n", "v:s", "v:b"].get(self.random.usize(..12)) {
+            Some(path) => path.to_string(),
+            None => self.key()?,
+        };
+        let order = pick(&mut self.random, &["ASC", "DESC", "NULLS FIRST", "DESC NULLS LAST"]);
         let (limit, offset) = (self.random.usize(1..15), pick(&mut self.random, &[0, 0, 4]));
         self.same_unpruned(&format!(
             "SELECT id FROM @{filter} ORDER BY {key} {order}, id LIMIT {limit} OFFSET {offset}"
@@ -138,6 +144,11 @@ impl Trial {
         self.verify(&sql, &count, |rows| rows[0].split('|').next() == Some(&count))?;
         self.has_ids("SELECT id FROM copy", &(others | &moved))
     }
+}
+
+/// A path into anything but a column is taken from the documents.
+fn unshredded(sql: &str) -> String {
+    sql.replace("v:", "IFF(id = id + 1, NULL, v):")
 }
 
 fn lowered(id: &str) -> String {

@@ -11,12 +11,17 @@ use super::table::{COLUMNS, Shape};
 struct Kind {
     letter: char,
     columns: &'static [&'static str],
+    /// Casts of paths, which stand where columns do.
+    paths: &'static [&'static str],
     patterns: &'static [&'static str],
 }
 
 #[rustfmt::skip]
 const KINDS: [Kind; 5] = [
-    Kind { letter: 'n', columns: &["i", "d", "wide", "f"], patterns: &[
+    Kind { letter: 'n', columns: &["i", "d", "wide", "f"], paths: &[
+        "v:n::INT", "v:n::FLOAT", "v:o.n::NUMBER(9, 1)", "v:n::NUMBER(38, 15)", "TRY_CAST(v:n AS NUMBER(2, 1))",
+        "TO_NUMBER(v:n)", "TRY_CAST(v:s AS INT)", "TRY_CAST(v:t AS INT)", "v:k30::INT", "v:b::BOOLEAN::INT",
+    ], patterns: &[
         "{n} * {#} + 1", "{#} - {n}", "{n} + {n}", "{n} * {n}", "id - {n}", "{n} / {#}", "100 / {n}", "{n} / {n}",
         "{n} % 7", "-{n}", "{n} * {N}", "{n} + {N}", "{n}::INT", "{n}::FLOAT", "{n}::NUMBER(9, 1)", "{n}::NUMBER(20, 0)",
         "ABS({n})", "SIGN({n})", "ROUND({n})", "ROUND({n}, {#})", "FLOOR({n})", "CEIL({n}, {#})", "TRUNC({n})",
@@ -29,13 +34,19 @@ const KINDS: [Kind; 5] = [
         "DATEDIFF(day, {t}, {T})", "DATEDIFF(hour, {t}, {t})", "DATEDIFF(month, {T}, {t})", "DATEDIFF(week, {t}, {t})",
         "DATE_PART(epoch_second, {t})", "day - {t}::DATE",
     ] },
-    Kind { letter: 's', columns: &["s"], patterns: &[
+    Kind { letter: 's', columns: &["s"], paths: &[
+        "v:s::STRING", "v:s::STRING", "v:t::STRING", "v:n::STRING", "v:o::STRING", "TRY_CAST(v:s AS VARCHAR(10))",
+    ], patterns: &[
         "LEFT({s}, {#})", "LEFT({s}, 17)", "SUBSTR({s}, 1, {#})", "SUBSTR({s}, {#}, 4)", "RIGHT({s}, 2)", "UPPER({s})",
         "LOWER({s})", "TRIM({s}, 'k')", "{s} || 'x'", "'x' || {s}", "REPLACE({s}, 'é')", "COALESCE({s}, {S})",
         "IFF({p}, {s}, {S})", "GREATEST({s}, {S})", "{s}::VARCHAR", "TRY_CAST({s} AS VARCHAR(12))", "{n}::VARCHAR",
         "{t}::VARCHAR", "TO_CHAR({t}, 'YYYY-MM')", "MONTHNAME({t})",
     ] },
-    Kind { letter: 't', columns: &["day", "ts", "nanos", "ltz", "ltz", "tz"], patterns: &[
+    Kind { letter: 't', columns: &["day", "ts", "nanos", "ltz", "ltz", "tz"], paths: &[
+        "v:t::DATE", "TO_DATE(v:t)", "TRY_TO_DATE(v:t)", "v:t::TIMESTAMP", "TRY_CAST(v:t AS TIMESTAMP(9))",
+        "v:t::TIMESTAMP_LTZ", "TO_TIMESTAMP_LTZ(v:t)", "v:t::TIMESTAMP_TZ", "v:t::STRING::DATE", "v:t::STRING::TIMESTAMP",
+        "v:epoch::TIMESTAMP", "TRY_CAST(v:epoch AS TIMESTAMP_LTZ)", "TRY_CAST(v:epoch AS DATE)",
+    ], patterns: &[
         "{t}::DATE", "TO_DATE({t})", "{t}::TIMESTAMP", "{t}::TIMESTAMP(0)", "{t}::TIMESTAMP(9)", "{t}::TIMESTAMP_LTZ",
         "{t}::TIMESTAMP_TZ", "DATE_TRUNC('year', {t})", "DATE_TRUNC('month', {t})", "DATE_TRUNC('week', {t})",
         "DATE_TRUNC('day', {t})", "DATE_TRUNC('hour', {t})", "DATEADD(day, {#}, {t})", "DATEADD(month, {#}, {t})",
@@ -44,11 +55,15 @@ const KINDS: [Kind; 5] = [
         "LEAST({t}, {t})", "CONVERT_TIMEZONE('America/New_York', 'UTC', ts)", "CONVERT_TIMEZONE('Asia/Tokyo', ltz)",
         "TO_TIMESTAMP({n}::INT)", "DATE_FROM_PARTS(2026, {#}, id)",
     ] },
-    Kind { letter: 'x', columns: &["bytes", "clock", "b"], patterns: &[
+    Kind { letter: 'x', columns: &["bytes", "clock", "b"], paths: &["v:b::BOOLEAN", "TRY_CAST(v:t AS TIME)"], patterns: &[
         "ts::TIME", "ltz::TIME", "clock::TIME(0)", "DATEADD(hour, {#}, clock)", "DATE_TRUNC('hour', clock)",
         "clock + INTERVAL '9 hours'", "{n}::BOOLEAN",
     ] },
-    Kind { letter: 'p', columns: &["b"], patterns: &[
+    Kind { letter: 'p', columns: &["b"], paths: &[
+        "v:b::BOOLEAN", "(v:n IS NULL)", "IS_NULL_VALUE(v:t)", "(v:k30 IS NOT NULL)", "(v:n = v:o.n)", "(v:n < v:s)",
+    ], patterns: &[
+        "v:n > {N}", "v:n = {#}", "v:o.n <= {1}.5", "v:n NOT IN ({N}, {#})", "v:n <> {n}", "v:s = {S}", "v:s < {S}",
+        "v:t >= {T}", "v:t < {T}", "v:b = {p}", "v:n >= {N}::VARIANT", "v:s > {S}::VARIANT",
         "{n} < {n}", "{n} >= {N}", "{n} = {N}", "{n} <= {1}.5", "{n} > '{1}'", "{n} BETWEEN {N} AND {N}",
         "{n} IN ({N}, {N}, {#}, {#})", "{n} NOT IN ({#}, {N}, NULL)", "{n} IS NOT DISTINCT FROM {n}", "{n} IS NULL",
         "{n} < 1e30", "{n} <> 0.001", "{t} < {t}", "{t} >= {T}", "{t} = {T}", "{t} BETWEEN {T} AND {T}",
@@ -89,7 +104,7 @@ impl Grammar<'_> {
         if letter.is_uppercase() {
             return self.shape.constant(self.random, COLUMNS.iter().find(|column| column.name == name).unwrap());
         } else if depth == 0 {
-            return name.into();
+            return if self.random.usize(..3) == 0 { pick(self.random, kind.paths) } else { name }.into();
         }
         let mut pieces = pick(self.random, kind.patterns).split('{');
         let mut text = format!("({}", pieces.next().unwrap());

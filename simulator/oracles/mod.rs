@@ -1,6 +1,7 @@
 //! Query oracles: whatever a query skips or answers from statistics, it must agree with evaluating every row.
 
 mod checks;
+mod documents;
 mod grammar;
 mod table;
 pub mod trial;

@@ -75,14 +75,22 @@ impl Shape {
         format!("({value})::{}", column.of_type)
     }
 
+    pub fn seconds(&self, step: i64) -> i64 {
+        self.change_of_clocks + step * self.seconds_per_step
+    }
+
+    pub fn text(&self, step: i64) -> String {
+        format!("'k{}{}-item{step}'", self.prefix, (step + ROWS) / 10)
+    }
+
     fn usual(&self, column: &Column, step: i64) -> String {
-        let seconds = self.change_of_clocks + step * self.seconds_per_step;
+        let seconds = self.seconds(step);
         match column.name {
             "i" => step.to_string(),
             "d" => format!("{step}.25"),
             "wide" => format!("{step}.9999999995"),
             "f" => format!("'{}'", step as f64 / 4.0),
-            "s" => format!("'k{}{}-item{step}'", self.prefix, (step + ROWS) / 10),
+            "s" => self.text(step),
             "bytes" => format!("'{}{:02X}'", "FF".repeat(self.prefix.len()), step + 128),
             "b" => (step.div_euclid(15) % 2 == 0).to_string(),
             "day" => format!("'2026-01-01'::DATE + {}", step * (1 + self.seconds_per_step / 10_000)),
@@ -108,12 +116,14 @@ impl Shape {
 
     pub fn script(&self, random: &mut Rng) -> Vec<String> {
         let cells: Vec<_> = COLUMNS.iter().map(|column| self.values(random, column)).collect();
+        let documents = self.documents(random);
         let insert = |columns: &[usize], ids: std::ops::Range<i64>| {
             let row = |id: i64| {
-                format!("({id}{})", String::from_iter(columns.iter().map(|c| format!(", {}", cells[*c][id as usize]))))
+                let values = String::from_iter(columns.iter().map(|c| format!(", {}", cells[*c][id as usize])));
+                format!("({id}, {}{values})", documents[id as usize])
             };
             let names = String::from_iter(columns.iter().map(|index| format!(", {}", COLUMNS[*index].name)));
-            format!("INSERT INTO t (id{names}) VALUES\n  {}", ids.map(row).collect::<Vec<_>>().join(",\n  "))
+            format!("INSERT INTO t (id, v{names}) VALUES\n  {}", ids.map(row).collect::<Vec<_>>().join(",\n  "))
         };
         let all = Vec::from_iter(0..COLUMNS.len());
         let (late, split) = (pick(random, &all), random.i64(10..ROWS - 10));
@@ -126,7 +136,7 @@ impl Shape {
         let mut script = vec![
             format!("ALTER SESSION SET TIMEZONE = '{}', USE_CACHED_RESULT = FALSE", self.zone),
             format!(
-                "CREATE TABLE t (id INT, {}) MAX_PARTITION_ROWS = {}",
+                "CREATE TABLE t (id INT, v VARIANT, {}) MAX_PARTITION_ROWS = {}",
                 early.iter().map(define).collect::<Vec<_>>().join(", "),
                 pick(random, &[3, 7, 12, 25])
             ),
@@ -146,7 +156,8 @@ impl Shape {
         let mut later = Vec::from_iter(optional.into_iter().filter(|_| random.bool()));
         later.push(insert(&all, split..ROWS));
         if random.usize(..3) == 0 {
-            let key = pick(random, &["(?)", "HILBERT (?, id)", "(TO_DATE(ts), ?)"]).replace('?', clustered);
+            let key = pick(random, &["(?)", "HILBERT (?, id)", "(TO_DATE(ts), ?)", "(TRY_CAST(v:t AS DATE))"])
+                .replace('?', clustered);
             later.extend([format!("ALTER TABLE t CLUSTER BY {key}"), "ALTER TABLE t RECLUSTER".into()]);
         }
         random.shuffle(&mut later);

@@ -49,9 +49,9 @@ impl Trial {
     pub fn new(mut random: Rng) -> Result<Self, String> {
         let directory = tempfile::tempdir().map_err(|error| error.to_string())?;
         let options = if random.usize(..4) == 0 { Options::default() } else { Options::default().tiny_thresholds() };
-        let session = Database::open_with(directory.path(), &options.threads(random.usize(1..3)))
-            .and_then(|database| Session::new(&database))
+        let database = Database::open_with(directory.path(), &options.threads(random.usize(1..3)))
             .map_err(|error| error.to_string())?;
+        let session = Session::new(&database).map_err(|error| error.to_string())?;
         let shape = Shape::new(&mut random);
         let script = shape.script(&mut random);
         let (table_statements, tally) = (script.len(), Tally::default());
@@ -62,7 +62,10 @@ impl Trial {
                 return Err(script);
             }
         }
-        Ok(trial)
+        match database.check().map_err(|error| error.to_string())? {
+            report if report.is_sound() => Ok(trial),
+            report => Err(format!("{};\n-- A check finds {:?}", trial.script.join(";\n"), report.problems)),
+        }
     }
 
     pub fn begin_round(&mut self) {

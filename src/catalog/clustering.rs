@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Reader, Writer};
 use crate::error::Result;
-use crate::types::{Column, ColumnId};
+use crate::types::{Column, ColumnId, ColumnPath};
 use crate::version::ObjectId;
 
 const ERRORS_KEPT: i64 = 1000;
@@ -25,6 +25,8 @@ pub(crate) enum KeyTerm {
         sql: String,
         /// The columns that it uses, under the names they had when it was written, so that they can be renamed.
         columns: Vec<(String, ColumnId)>,
+        /// The paths that it takes into them. Every partition shreds these.
+        paths: Vec<ColumnPath>,
         /// That of the session which wrote it, so that every process sorts alike.
         time_zone: String,
     },
@@ -37,6 +39,13 @@ impl Clustering {
             KeyTerm::Expression { columns, .. } => columns.iter().map(|(_, id)| *id).collect(),
         };
         self.terms.iter().flat_map(ids).collect()
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = ColumnPath> {
+        self.terms.iter().flat_map(|term| match term {
+            KeyTerm::Column(_) => Vec::new(),
+            KeyTerm::Expression { paths, .. } => paths.clone(),
+        })
     }
 
     /// As in `LINEAR(A, B)`.

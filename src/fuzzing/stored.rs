@@ -186,7 +186,14 @@ fn partition(id: u8) -> Partition {
         stats(1, Key::Int(least), Key::Int(least + 9)),
         stats(2, Key::Bytes(vec![b'a' + id]), Key::Bytes(vec![b'n', id])),
     ];
-    Partition { id: PartitionId(id.into()), rows: 10, bytes: 500, columns, placement: Some(Placement::default()) }
+    Partition {
+        id: PartitionId(id.into()),
+        rows: 10,
+        bytes: 500,
+        columns,
+        paths: Default::default(),
+        placement: Some(Placement::default()),
+    }
 }
 
 fn positions(rows: impl IntoIterator<Item = u32>) -> Positions {

@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array};
+use arrow::array::{ArrayRef, Int64Array, new_null_array};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
+use super::paths::{PathBlock, values_at};
 use super::{Chunk, PartitionFile};
 use crate::Monitor;
 use crate::error::{Error, Result};
 use crate::store::BlobSource;
-use crate::types::{Column, ColumnId, PartitionId, RowAddress};
+use crate::types::{Column, ColumnId, ColumnPath, ColumnType, PartitionId, RowAddress};
 
 const ENTRY_OVERHEAD_BYTES: u64 = 160;
 
+/// The number is a block or, for a path, where its copy starts in the file.
 type ChunkKey = (PartitionId, ColumnId, usize);
 
 #[derive(Clone)]
@@ -77,6 +79,9 @@ impl PartitionCache {
         blocks: &[usize],
         monitor: &Monitor,
     ) -> Result<Vec<Arc<Chunk>>> {
+        if let Some(derivation) = &column.derivation {
+            return self.path_chunks(file, &derivation.path, blocks, monitor);
+        }
         if !file.stores(column.id) {
             return blocks
                 .iter()
@@ -102,6 +107,38 @@ impl PartitionCache {
             .into_iter()
             .map(|chunk| chunk.or_else(|| decoded.next()).ok_or_else(|| Error::internal("a block was not decoded")))
             .collect()
+    }
+
+    /// Reads the documents only in blocks that have no copy of the path.
+    fn path_chunks(
+        &self,
+        file: &PartitionFile,
+        path: &ColumnPath,
+        blocks: &[usize],
+        monitor: &Monitor,
+    ) -> Result<Vec<Arc<Chunk>>> {
+        let (listed, variant) = (file.path_blocks(path, blocks.iter().copied())?, ColumnType::Variant.to_arrow());
+        let is_shredded = |listed: &PathBlock| listed.copy.is_some() || listed.is_all_missing();
+        let listed = || blocks.iter().zip(listed.iter().map(|listed| listed.as_ref().filter(|it| is_shredded(it))));
+        let whole: Vec<usize> = listed().filter(|(_, listed)| listed.is_none()).map(|(block, _)| *block).collect();
+        let mut documents = self.chunks(file, &path.root(), &whole, monitor)?.into_iter();
+        let chunk = |array| Arc::new(Chunk::Arrow(array));
+        let read = |(block, listed): (&usize, Option<&PathBlock>)| {
+            let rows = file.blocks[*block].positions.len();
+            match listed.map(|listed| &listed.copy) {
+                Some(Some(copy)) => {
+                    monitor.record_read(file.id.0, copy.len() as u64);
+                    let decode = || file.decode_copy(copy.clone(), rows).map(chunk);
+                    self.chunks.get_or_insert_with(&(file.id, ColumnId::PATH, copy.start), decode)
+                }
+                Some(None) => Ok(chunk(new_null_array(&variant, rows))),
+                None => {
+                    let documents = documents.next().ok_or_else(|| Error::internal("a block was not decoded"))?;
+                    values_at(&documents.to_array(&variant, None)?, path).map(chunk)
+                }
+            }
+        };
+        listed().map(read).collect()
     }
 }
 

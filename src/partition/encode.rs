@@ -13,6 +13,7 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::{ColumnDescPtr, TypePtr};
+use parquet::variant::VariantType;
 
 use super::ColumnStats;
 use super::dictionary::Coded;
@@ -44,10 +45,9 @@ impl FileSchema {
             {
                 name.push('_');
             }
-            column
-                .field()
-                .with_name(name)
-                .with_metadata(HashMap::from([(PARQUET_FIELD_ID_META_KEY.to_owned(), column.id.0.to_string())]))
+            let id = HashMap::from([(PARQUET_FIELD_ID_META_KEY.to_owned(), column.id.0.to_string())]);
+            let field = column.field().with_name(name).with_metadata(id);
+            if column.column_type.is_semi_structured() { field.with_extension_type(VariantType) } else { field }
         };
         Self::from_fields(columns.iter().map(|column| column.id).collect(), columns.iter().map(with_id).collect())
     }

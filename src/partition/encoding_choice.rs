@@ -11,6 +11,7 @@ use parquet::schema::types::ColumnPath;
 use super::Layout;
 use super::encode::{EncodedChunk, FileSchema, encoding_failed};
 use crate::error::Result;
+use crate::types::variant::kind_of;
 
 /// Below this many rows no encoding saves enough to pay for choosing it.
 const MIN_ROWS_TO_CHOOSE: usize = 256;
@@ -33,7 +34,7 @@ fn common_properties(layout: &Layout) -> WriterPropertiesBuilder {
 fn candidates(data_type: &DataType) -> &'static [Encoding] {
     use Encoding::*;
     match data_type {
-        DataType::Boolean | DataType::Struct(_) => &[],
+        DataType::Boolean => &[],
         DataType::Utf8 | DataType::Binary => &[RLE_DICTIONARY, DELTA_LENGTH_BYTE_ARRAY, DELTA_BYTE_ARRAY],
         DataType::Float64 => &[RLE_DICTIONARY, PLAIN, BYTE_STREAM_SPLIT],
         DataType::Decimal128(19.., _) => &[RLE_DICTIONARY, PLAIN],
@@ -49,6 +50,15 @@ fn with_encoding(properties: WriterPropertiesBuilder, field: &Field, encoding: E
     }
 }
 
+/// Documents of one shape have the same metadata, and the bounds of encoded bytes say nothing.
+fn for_variant(properties: WriterPropertiesBuilder, field: &Field) -> WriterPropertiesBuilder {
+    let [metadata, value] = ["metadata", "value"].map(|leaf| ColumnPath::new(vec![field.name().clone(), leaf.into()]));
+    properties
+        .set_column_dictionary_enabled(metadata.clone(), true)
+        .set_column_statistics_enabled(metadata, EnabledStatistics::None)
+        .set_column_statistics_enabled(value, EnabledStatistics::None)
+}
+
 /// The properties for a row group of `rows` rows and `bytes` bytes.
 pub(super) fn choose(
     schema: &FileSchema,
@@ -61,10 +71,12 @@ pub(super) fn choose(
     if bytes < MIN_BYTES_TO_COMPRESS {
         properties = properties.set_compression(Compression::UNCOMPRESSED);
     }
+    let semi_structured = schema.arrow.fields().iter().filter(|field| kind_of(field.data_type()).is_some());
+    properties = semi_structured.fold(properties, |properties, field| for_variant(properties, field));
     if rows < MIN_ROWS_TO_CHOOSE {
         return Ok(properties.build());
     }
-    for (index, field) in schema.arrow.fields().iter().enumerate() {
+    for (index, field) in schema.arrow.fields().iter().enumerate().filter(|(_, field)| !field.data_type().is_nested()) {
         // A small row group must not spend longer on the trials than on itself.
         let sample = first_rows(batches.iter().map(|batch| &batch[index]), SAMPLE_ROWS.min(rows / 8))?;
         let mut best: Option<(Encoding, f64)> = None;

@@ -18,6 +18,7 @@ use parquet::file::reader::{ChunkReader, Length};
 
 use super::ColumnStats;
 use super::parquet_stats::page_range;
+use super::paths::{DIRECTORY_KEY, Directory};
 use super::writer::NAN_COLUMNS_KEY;
 use crate::error::Result;
 use crate::store::SealedBytes;
@@ -43,7 +44,8 @@ pub(crate) struct PartitionFile {
     pub blocks: Vec<Block>,
     block_rows: usize,
     row_group_starts: Vec<u32>,
-    bytes: SealedBytes,
+    pub(super) bytes: SealedBytes,
+    pub(super) paths: Directory,
     metadata: ArrowReaderMetadata,
     columns: HashMap<ColumnId, StoredColumn>,
 }
@@ -70,11 +72,10 @@ impl PartitionFile {
             row_group_starts.push(start);
             start = end;
         }
-        let mut footer_entries = metadata.metadata().file_metadata().key_value_metadata().into_iter().flatten();
-        let with_nans = footer_entries
-            .find(|entry| entry.key == NAN_COLUMNS_KEY)
-            .and_then(|entry| entry.value.as_deref())
-            .unwrap_or_default();
+        let footer_entries = metadata.metadata().file_metadata().key_value_metadata();
+        let in_footer = |key| footer_entries?.iter().find(|entry| entry.key == key)?.value.as_deref();
+        let with_nans = in_footer(NAN_COLUMNS_KEY).unwrap_or_default();
+        let paths = Directory::new(in_footer(DIRECTORY_KEY), &bytes)?;
         let schema = metadata.parquet_schema();
         let mut columns = HashMap::new();
         for leaf in 0..schema.num_columns() {
@@ -90,7 +91,7 @@ impl PartitionFile {
             });
             column.leaves.end = leaf + 1;
         }
-        Ok(Self { id, blocks, block_rows: block_rows as usize, row_group_starts, bytes, metadata, columns })
+        Ok(Self { id, blocks, block_rows: block_rows as usize, row_group_starts, bytes, paths, metadata, columns })
     }
 
     pub fn stores(&self, column: ColumnId) -> bool {
@@ -98,7 +99,7 @@ impl PartitionFile {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        2 * self.metadata.metadata().memory_size() + self.bytes.memory_bytes()
+        2 * self.metadata.metadata().memory_size() + self.bytes.memory_bytes() + self.paths.memory_bytes()
     }
 
     /// The index of the block that holds a position.
@@ -117,6 +118,9 @@ impl PartitionFile {
 
     /// Bounds for each of the blocks, from the page index. The counts tell only whether they are zero.
     pub fn block_stats(&self, column: &Column, blocks: Range<usize>) -> Vec<ColumnStats> {
+        if let Some(derivation) = &column.derivation {
+            return self.path_stats(derivation, blocks);
+        }
         let Some(stored) = self.columns.get(&column.id) else {
             return self.blocks[blocks]
                 .iter()

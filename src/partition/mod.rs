@@ -10,6 +10,7 @@ mod encode;
 mod encoding_choice;
 mod file;
 mod parquet_stats;
+mod paths;
 mod placement;
 mod positions;
 mod row_set;
@@ -25,6 +26,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use cache::PartitionCache;
 pub(crate) use chunk::{Chunk, Narrow, Offsets, with_offsets};
 pub(crate) use file::PartitionFile;
+pub(crate) use paths::PathMap;
 pub(crate) use placement::Placement;
 pub(crate) use positions::{Positions, Selection};
 pub(crate) use row_set::RowSet;
@@ -44,12 +46,17 @@ pub(crate) struct Partition {
     pub bytes: u64,
     /// One entry for each column that the partition stores.
     pub columns: Vec<ColumnStats>,
+    /// The statistics of its shredded paths.
+    pub paths: PathMap,
     /// Set by reclustering and compaction.
     pub placement: Option<Placement>,
 }
 
 impl Partition {
     pub fn stats(&self, column: &Column) -> ColumnStats {
+        if let Some(derivation) = &column.derivation {
+            return self.paths.stats(derivation);
+        }
         let stored = self.columns.iter().find(|stats| stats.column == column.id);
         stored.cloned().unwrap_or_else(|| ColumnStats::absent(column, self.id, 0..self.rows))
     }

@@ -24,7 +24,7 @@ impl Partition {
                 return Err(bytes.damaged(format_args!("column {} contradicts its statistics", stats.column.0)));
             }
         }
-        Ok(())
+        file.verify_paths(&self.paths)
     }
 }
 

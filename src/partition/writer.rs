@@ -12,11 +12,12 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
 use super::encode::{EncodedColumn, FileSchema, encode_row_group, encoding_failed, estimate_distinct};
+use super::paths::{DirectoryWriter, PathChoice, ShreddedRowGroup};
 use super::{ColumnStats, IndexBuilder, Partition, encoding_choice};
 use crate::Monitor;
 use crate::error::Result;
 use crate::store::{BlobSink, Pipeline, Workers};
-use crate::types::{Column, ColumnId, IndexKey, MAX_PARTITION_ROWS, PartitionId, SearchMethod};
+use crate::types::{Column, ColumnId, ColumnPath, IndexKey, MAX_PARTITION_ROWS, PartitionId, SearchMethod};
 
 /// The footer key that lists the ids of columns with NaNs, whose page bounds mislead.
 pub(super) const NAN_COLUMNS_KEY: &str = "firndb.nan_columns";
@@ -50,6 +51,7 @@ struct RowGroup {
 
 struct EncodedRowGroup {
     columns: Vec<EncodedColumn>,
+    shredded: ShreddedRowGroup,
     indexes: Vec<IndexBuilder>,
     rows: usize,
     raw_bytes: usize,
@@ -58,6 +60,7 @@ struct EncodedRowGroup {
 struct OpenFile {
     writer: SerializedFileWriter<Vec<u8>>,
     columns: Vec<(ColumnStats, Vec<u64>)>,
+    paths: DirectoryWriter,
     indexes: Vec<IndexBuilder>,
     rows: usize,
     raw_bytes: usize,
@@ -67,6 +70,7 @@ pub(crate) struct PartitionWriter {
     schema: Arc<FileSchema>,
     /// The position of each column to index, and how.
     indexed: Arc<[(usize, SearchMethod)]>,
+    paths: PathChoice,
     layout: Layout,
     sink: Arc<dyn BlobSink>,
     monitor: Monitor,
@@ -95,6 +99,7 @@ impl PartitionWriter {
         Ok(Self {
             schema: Arc::new(FileSchema::new(columns)?),
             indexed: Arc::default(),
+            paths: PathChoice::new(columns),
             layout,
             sink,
             monitor,
@@ -115,6 +120,12 @@ impl PartitionWriter {
     pub fn indexing(mut self, targets: impl Iterator<Item = (ColumnId, SearchMethod)>) -> Self {
         let position = |column| self.schema.ids.iter().position(|id| *id == column);
         self.indexed = targets.filter_map(|(column, method)| Some((position(column)?, method))).collect();
+        self
+    }
+
+    /// Shreds these paths besides the frequent ones.
+    pub fn shredding(mut self, paths: Vec<ColumnPath>) -> Self {
+        self.paths.require(paths);
         self
     }
 
@@ -168,13 +179,16 @@ impl PartitionWriter {
         self.properties = Some(properties.clone());
         self.row_groups_started += 1;
         let (schema, indexed, block_rows) = (self.schema.clone(), self.indexed.clone(), self.layout.block_rows);
+        let paths = self.paths.next(&batches, rows);
         self.encoding.submit(raw_bytes > HAND_OVER_BYTES, move || {
             let index = |(position, method): &(usize, SearchMethod)| {
                 let arrays: Vec<&ArrayRef> = batches.iter().map(|batch| &batch[*position]).collect();
                 IndexBuilder::of_row_group(&arrays, *method, block_rows as usize)
             };
             let indexes = indexed.iter().map(index).collect::<Result<_>>()?;
-            Ok(EncodedRowGroup { columns: encode_row_group(&schema, &batches, properties)?, indexes, rows, raw_bytes })
+            let shredded = ShreddedRowGroup::new(&paths, &schema.ids, &batches, block_rows as usize)?;
+            let columns = encode_row_group(&schema, &batches, properties)?;
+            Ok(EncodedRowGroup { columns, shredded, indexes, rows, raw_bytes })
         });
         if self.encoding.len() > self.max_encoding
             && let Some(row_group) = self.encoding.pop()
@@ -200,6 +214,7 @@ impl PartitionWriter {
             hashes.extend(encoded.sampled_hashes);
         }
         let group_bytes = group_writer.close().map_err(encoding_failed)?.compressed_size() as usize;
+        file.paths.append(row_group.shredded, file.rows as u32, &mut file.writer)?;
         file.indexes.iter_mut().zip(row_group.indexes).for_each(|(index, later)| index.extend(later));
         file.rows += row_group.rows;
         file.raw_bytes += row_group.raw_bytes;
@@ -219,6 +234,7 @@ impl PartitionWriter {
             writer: SerializedFileWriter::new(buffer, self.schema.parquet.clone(), properties)
                 .map_err(encoding_failed)?,
             columns: self.schema.ids.iter().map(|id| (ColumnStats::empty(*id), Vec::new())).collect(),
+            paths: DirectoryWriter::default(),
             indexes: self.indexed.iter().map(|_| IndexBuilder::default()).collect(),
             rows: 0,
             raw_bytes: 0,
@@ -237,12 +253,14 @@ impl PartitionWriter {
         if !with_nans.is_empty() {
             file.writer.append_key_value_metadata(KeyValue::new(NAN_COLUMNS_KEY.to_owned(), with_nans.join(",")));
         }
+        let paths = file.paths.finish(file.rows, &mut file.writer)?;
         let bytes = Bytes::from(file.writer.into_inner().map_err(encoding_failed)?);
         let partition = Partition {
             id: PartitionId(self.sink.new_blob_id()?),
             rows: file.rows as u32,
             bytes: bytes.len() as u64,
             columns,
+            paths,
             placement: None,
         };
         self.monitor.record(|stats| {

@@ -51,7 +51,14 @@ fn partition(id: u64, columns: &[Column; 2]) -> Partition {
         ColumnStats { range: Some(range), values: ROWS_EACH, ..ColumnStats::empty(column.id) }
     };
     let columns = columns.iter().zip([id, id * 7919 % PARTITIONS]).map(stats).collect();
-    Partition { id: PartitionId(id), rows: ROWS_EACH as u32, bytes: 1, columns, placement: None }
+    Partition {
+        id: PartitionId(id),
+        rows: ROWS_EACH as u32,
+        bytes: 1,
+        columns,
+        paths: Default::default(),
+        placement: None,
+    }
 }
 
 /// How long each way of finding 100 partitions takes, by label. Not part of the API.

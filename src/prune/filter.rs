@@ -88,7 +88,7 @@ impl Filter {
             (
                 Self::Test(column, Test::Range { from, until }),
                 Self::Test(same, Test::Range { from: later, until: sooner }),
-            ) if column.id == same.id => {
+            ) if column == same => {
                 *from = from.take().max(later.clone());
                 *until = [until.take(), sooner.clone()].into_iter().flatten().min();
                 true

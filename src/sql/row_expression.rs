@@ -34,6 +34,7 @@ pub(crate) fn compile_expression(
         .or_else(|| ColumnType::from_arrow(&own_type))
         .ok_or_else(|| Error::unsupported(format!("no column can have its type, {own_type}; cast it")))?;
     let stable_form = (!is_volatile(&compiled)).then(|| compiled.to_string());
+    let used_paths = super::scan::paths_used(&compiled, columns);
     let evaluate = move |batch: &arrow::array::RecordBatch| {
         convert(
             &with_deep_stack(|| compiled.evaluate(batch))?.into_array(batch.num_rows())?,
@@ -42,7 +43,7 @@ pub(crate) fn compile_expression(
             OnError::Fail,
         )
     };
-    Ok(RowExpression { used_columns, stable_form, evaluate: Box::new(evaluate) })
+    Ok(RowExpression { used_columns, used_paths, result, stable_form, evaluate: Box::new(evaluate) })
 }
 
 /// A stored expression must mean the same in every session.

@@ -12,7 +12,7 @@ use crate::catalog::Catalog;
 use crate::error::Result;
 use crate::partition::{Layout, PartitionCache};
 use crate::store::{Clock, Disk, FaultInjector, SystemClock, Workers};
-use crate::types::{Column, ColumnType};
+use crate::types::{Column, ColumnPath, ColumnType};
 use crate::version::Manifests;
 
 /// How to open a database. The defaults suit most uses.
@@ -122,6 +122,8 @@ pub(crate) struct ExpressionContext {
 /// SQL, ready to be evaluated on batches of the columns that it was compiled for.
 pub(crate) struct RowExpression {
     pub used_columns: Vec<usize>,
+    pub used_paths: Vec<ColumnPath>,
+    pub result: ColumnType,
     /// What it was compiled to, unless that can give two values for one row.
     pub stable_form: Option<String>,
     pub evaluate: Box<Evaluate>,

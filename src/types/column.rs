@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use super::{ColumnType, Identifier, Key, Value, display_name, suggestion};
+use super::{ColumnType, Derivation, Identifier, Key, Value, display_name, suggestion};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Never reused within a table. It is the Parquet field id.
@@ -27,6 +27,8 @@ impl ColumnId {
     pub const ROW_ID_TEXT: Self = Self(u32::MAX - 3);
     pub const VERSION: Self = Self(u32::MAX - 4);
     pub const COMMITTED_AT: Self = Self(u32::MAX - 5);
+    /// Shared by all paths into other columns, which their derivations tell apart.
+    pub const PATH: Self = Self(u32::MAX - 6);
 }
 
 /// What a column holds when an insert leaves it out.
@@ -54,11 +56,14 @@ pub struct Column {
     /// What rows written before the column was added hold. Never changes.
     pub(crate) initial: Option<Key>,
     pub(crate) comment: Option<String>,
+    /// Set for a path into another column. No table has such a column of its own.
+    pub(crate) derivation: Option<Derivation>,
 }
 
 impl Column {
     pub(crate) fn new(id: ColumnId, name: impl Into<String>, column_type: ColumnType) -> Self {
-        Self { id, name: name.into(), column_type, not_null: false, default: None, initial: None, comment: None }
+        let (default, initial, comment, derivation) = Default::default();
+        Self { id, name: name.into(), column_type, not_null: false, default, initial, comment, derivation }
     }
 
     pub(crate) fn row_id() -> Self {

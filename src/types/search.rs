@@ -19,7 +19,7 @@ pub enum SearchMethod {
 impl SearchMethod {
     pub(crate) fn suits(self, column_type: ColumnType) -> bool {
         match self {
-            Self::Equality => !matches!(column_type, ColumnType::TimestampTz { .. }),
+            Self::Equality => !column_type.to_arrow().is_nested(),
             Self::Substring => matches!(column_type, ColumnType::Varchar { .. }),
         }
     }

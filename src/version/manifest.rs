@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::Live;
 use super::decode::is_possible_size;
 use crate::error::{Error, Result};
-use crate::partition::{ColumnStats, Partition, Placement, Positions, StatsColumn};
+use crate::partition::{ColumnStats, Partition, PathMap, Placement, Positions, StatsColumn};
 use crate::store::{BlobSink, BlobSource, SealedBytes};
 use crate::types::{Column, ColumnId, PartitionId};
 
@@ -30,10 +30,15 @@ pub(crate) struct ManifestSummary {
     pub partition_ids: RangeInclusive<PartitionId>,
     rows: u64,
     columns: Vec<ColumnStats>,
+    /// The statistics of the paths that all of its partitions shredded.
+    pub paths: PathMap,
 }
 
 impl ManifestSummary {
     pub fn stats(&self, column: &Column) -> ColumnStats {
+        if let Some(derivation) = &column.derivation {
+            return self.paths.stats(derivation);
+        }
         let listed = self.columns.iter().find(|stats| stats.column == column.id);
         listed.cloned().unwrap_or_else(|| ColumnStats::unstored(column, self.rows))
     }
@@ -45,6 +50,7 @@ pub(crate) struct Manifest {
     pub bytes: ScalarBuffer<u64>,
     deleted: BinaryArray,
     placements: BinaryArray,
+    paths: BinaryArray,
     /// Every column that the table had when this was written. A later one is in none of these partitions.
     columns: BTreeMap<ColumnId, StatsColumn>,
     stored: SealedBytes,
@@ -59,6 +65,7 @@ impl Manifest {
         };
         let deleted = partitions.iter().map(|partition| partition.deleted.as_ref().map(Positions::to_bytes));
         let placements = partitions.iter().map(|partition| postcard::to_stdvec(&partition.placement()?).ok());
+        let paths: Vec<_> = partitions.iter().map(Live::paths).collect();
         let mut arrays: Vec<(String, ArrayRef)> = vec![
             ("id".into(), Arc::new(UInt64Array::from_iter_values(ids.map(|id| id.0)))),
             ("rows".into(), Arc::new(UInt32Array::from_iter_values(partitions.iter().map(|partition| partition.rows)))),
@@ -68,6 +75,7 @@ impl Manifest {
             ),
             ("deleted".into(), Arc::new(deleted.collect::<BinaryArray>())),
             ("placement".into(), Arc::new(placements.collect::<BinaryArray>())),
+            ("paths".into(), Arc::new(BinaryArray::from_iter_values(paths.iter().map(|paths| paths.0)))),
         ];
         let mut totals = Vec::new();
         for column in columns.iter().chain([&Column::row_id()]) {
@@ -88,6 +96,7 @@ impl Manifest {
             partition_ids: least..=greatest,
             rows,
             columns: totals,
+            paths: PathMap::merge_stats(&paths)?,
         })
     }
 
@@ -106,8 +115,8 @@ impl Manifest {
     }
 
     fn from_batch(batch: &RecordBatch, stored: SealedBytes) -> Option<Self> {
-        let ([ids, rows, bytes, deleted, placements], figures) = batch.columns().split_first_chunk()?;
-        let first_fields = batch.schema_ref().fields().iter().skip(5).step_by(StatsColumn::FIGURES.len());
+        let ([ids, rows, bytes, deleted, placements, paths], figures) = batch.columns().split_first_chunk()?;
+        let first_fields = batch.schema_ref().fields().iter().skip(6).step_by(StatsColumn::FIGURES.len());
         let column = |(field, arrays): (&arrow::datatypes::FieldRef, _)| {
             Some((ColumnId(field.name().strip_suffix(".min")?.parse().ok()?), StatsColumn::from_arrays(arrays)?))
         };
@@ -117,6 +126,7 @@ impl Manifest {
             bytes: bytes.as_primitive_opt::<UInt64Type>()?.values().clone(),
             deleted: deleted.as_binary_opt()?.clone(),
             placements: placements.as_binary_opt()?.clone(),
+            paths: paths.as_binary_opt()?.clone(),
             columns: first_fields.zip(figures.as_chunks().0).map(column).collect::<Option<_>>()?,
             stored,
         })
@@ -128,10 +138,17 @@ impl Manifest {
     }
 
     pub(super) fn stats(&self, column: &Column, row: usize) -> ColumnStats {
+        if let Some(derivation) = &column.derivation {
+            return self.paths(row).stats(derivation);
+        }
         match self.columns.get(&column.id) {
             Some(stats) => stats.get(column.id, row),
             None => ColumnStats::absent(column, PartitionId(self.ids[row]), 0..self.rows[row]),
         }
+    }
+
+    pub(super) fn paths(&self, row: usize) -> PathMap<&[u8]> {
+        PathMap(self.paths.value(row))
     }
 
     pub(super) fn deleted(&self, row: usize) -> Result<Option<Positions>> {
@@ -151,6 +168,7 @@ impl Manifest {
             bytes: self.bytes[row],
             placement: self.placement(row),
             columns,
+            paths: PathMap(self.paths.value(row).to_vec()),
         }
     }
 }

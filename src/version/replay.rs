@@ -57,7 +57,14 @@ mod tests {
 
     #[test]
     fn an_edit_that_does_not_fit_the_live_rows_is_found() {
-        let partition = Partition { id: PartitionId(7), rows: 4, bytes: 1, columns: Vec::new(), placement: None };
+        let partition = Partition {
+            id: PartitionId(7),
+            rows: 4,
+            bytes: 1,
+            columns: Vec::new(),
+            paths: Default::default(),
+            placement: None,
+        };
         let (mut add, mut delete, mut remove, mut add_too_far) =
             (Edit::default(), Edit::default(), Edit::default(), Edit::default());
         add.add(partition.clone(), None);

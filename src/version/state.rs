@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::manifest::ManifestSummary;
 use super::{Edit, Entry, Grid, Manifest, Manifests, Stamp, Summary, Version};
 use crate::error::Result;
-use crate::partition::{ColumnStats, Partition, Placement, Positions, Selection};
+use crate::partition::{ColumnStats, Partition, PathMap, Placement, Positions, Selection};
 use crate::types::{Column, PartitionId};
 
 /// A partition that no manifest lists yet.
@@ -207,6 +207,14 @@ impl Live {
         match &self.source {
             Source::Recent(partition) => partition.stats(column),
             Source::Listed(manifest, row) => manifest.stats(column, *row),
+        }
+    }
+
+    /// The statistics of its shredded paths.
+    pub fn paths(&self) -> PathMap<&[u8]> {
+        match &self.source {
+            Source::Recent(partition) => PathMap(&partition.paths.0),
+            Source::Listed(manifest, row) => manifest.paths(*row),
         }
     }
 

@@ -30,6 +30,7 @@ mod scheduler;
 #[cfg(feature = "sql")]
 mod scripts;
 mod search;
+mod semi_structured;
 #[path = "../../simulator/mod.rs"]
 mod simulator;
 #[cfg(feature = "sql")]

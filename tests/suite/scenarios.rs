@@ -42,6 +42,7 @@ scenarios! {
     offsets,
     procedures,
     pruning,
+    pruning_paths,
     pruning_techniques,
     query_history,
     result_cache,

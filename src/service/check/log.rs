@@ -85,14 +85,13 @@ impl<'a> Contents<'a> {
         }
         for summary in state.manifests.iter() {
             let listed = state.all_listed(&self.manifests.get(summary.id)?)?;
-            for column in self.columns {
+            let covers_column = |column| {
                 let bounds = summary.stats(column);
-                if !listed
-                    .iter()
-                    .all(|live| summary.partition_ids.contains(&live.id) && bounds.covers(&live.stats(column)))
-                {
-                    return Err(broken(version, format_args!("its summary of manifest {} is too narrow", summary.id)));
-                }
+                listed.iter().all(|live| bounds.covers(&live.stats(column)))
+            };
+            let covers = |live: &Live| summary.partition_ids.contains(&live.id) && summary.paths.covers(&live.paths());
+            if !listed.iter().all(covers) || !self.columns.iter().all(covers_column) {
+                return Err(broken(version, format_args!("its summary of manifest {} is too narrow", summary.id)));
             }
         }
         Replay::of(&all).map_err(|cause| broken(version, cause))

@@ -152,3 +152,29 @@ fn verify(engine: &Engine, partition: &Partition, indexes: &[IndexKey]) -> Resul
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{ArrayRef, Int64Array, RecordBatch, StructArray};
+
+    use super::*;
+    use crate::TableSpec;
+
+    #[test]
+    fn statistics_of_a_path_that_miss_its_values_are_damage() {
+        let directory = tempfile::tempdir().unwrap();
+        let database = Database::open(directory.path()).unwrap();
+        let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(0..4));
+        let documents: ArrayRef = Arc::new(StructArray::try_from(vec![("n", numbers)]).unwrap());
+        let batch = RecordBatch::try_from_iter([("v", documents)]).unwrap();
+        let spec = TableSpec::from_arrow(&batch.schema()).unwrap().max_partition_rows(2);
+        let table = database.create_table("t", &spec).unwrap();
+        table.append([batch]).unwrap();
+        let partitions = table.snapshot().unwrap().partitions().unwrap();
+        let (first, second) = (partitions[0].partition(), partitions[1].partition());
+        verify(database.engine(), &first, &[]).unwrap();
+        let misdescribed = Partition { paths: second.paths.clone(), ..Partition::clone(&first) };
+        let error = verify(database.engine(), &misdescribed, &[]).unwrap_err();
+        assert!(error.to_string().contains("its path n"), "{error}");
+    }
+}

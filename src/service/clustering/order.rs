@@ -132,7 +132,7 @@ impl Term {
         let column = |id| position(&source.columns, id).map(|at| source.columns[at].clone());
         match term {
             KeyTerm::Column(id) => Ok(Self { columns: vec![column(*id)?], expression: None }),
-            KeyTerm::Expression { sql, columns, time_zone } => {
+            KeyTerm::Expression { sql, columns, time_zone, .. } => {
                 let renamed = |(name, id): &(String, ColumnId)| Ok(Column { name: name.clone(), ..column(*id)? });
                 let columns: Vec<Column> = columns.iter().map(renamed).collect::<Result<_>>()?;
                 let context = ExpressionContext { now_micros: 0, time_zone: time_zone.clone() };

@@ -12,8 +12,8 @@ use datafusion::common::{DFSchema, DFSchemaRef, DataFusionError, ScalarValue};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Volatility};
-use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::optimizer::{Optimizer, OptimizerRule};
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use datafusion::sql::sqlparser::ast;
 
@@ -115,7 +115,8 @@ impl<'a> Planner<'a> {
     pub fn with_filters_at_scans(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
         guarded(move || {
             let state = self.state();
-            let rules = state.optimizers().iter().filter(|rule| rule.name() != "common_sub_expression_eliminate");
+            let needless = ["common_sub_expression_eliminate", crate::sql::scan::ScanPaths.name()];
+            let rules = state.optimizers().iter().filter(|rule| !needless.contains(&rule.name()));
             let analyzed = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {})?;
             Ok(Optimizer::with_rules(rules.cloned().collect()).optimize(analyzed, state, |_, _| {})?)
         })

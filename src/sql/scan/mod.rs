@@ -8,6 +8,8 @@ mod join_keys;
 mod lane;
 mod matching;
 mod monotony;
+mod path_spans;
+mod paths;
 mod rules;
 mod runtime_filters;
 mod spans;
@@ -34,6 +36,7 @@ use self::exec::TableScanExec;
 pub(super) use self::explain::{ExplainOptions, explain};
 use self::filters::{is_computable, translate, translate_computing};
 pub(crate) use self::matching::MatchingRows;
+pub(super) use self::paths::{ScanPaths, optimizer_rules, paths_used};
 pub(super) use self::rules::add_pruning_rules;
 use crate::error::Result;
 use crate::prune::Filter;
@@ -103,12 +106,14 @@ impl Provider {
         if !is_computable(condition) {
             return Ok(translate(condition, &self.columns).filter);
         }
-        let (schema, failure) = (DFSchema::try_from(self.schema.clone())?, OnceCell::new());
+        let mut columns = self.columns.clone();
+        let condition = paths::with_paths_as_columns(condition.clone(), &mut columns)?;
+        let (schema, failure) = (DFSchema::try_from(arrow_schema(&columns))?, OnceCell::new());
         let compile = |part: &Expr, truth| {
-            computed::filter(session.create_physical_expr(part.clone(), &schema)?, Wanted::Truth(truth), &self.columns)
+            computed::filter(session.create_physical_expr(part.clone(), &schema)?, Wanted::Truth(truth), &columns)
         };
         let compute = |part: &Expr, truth| compile(part, truth).map_err(|error| failure.set(error)).ok();
-        let filter = translate_computing(condition, &self.columns, &compute).filter;
+        let filter = translate_computing(&condition, &columns, &compute).filter;
         failure.into_inner().map_or(Ok(filter), Err)
     }
 }

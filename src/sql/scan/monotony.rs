@@ -46,6 +46,7 @@ enum Period {
 
 impl Monotony {
     pub const NONE: Self = Self { domain: Domain::Nowhere, zone: None };
+    pub const EVERYWHERE: Self = Self { domain: Domain::Everywhere, zone: None };
 
     pub fn of(call: &ScalarFunctionExpr, schema: &Schema) -> Option<Self> {
         use ColumnType::*;

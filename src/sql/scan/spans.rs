@@ -34,9 +34,9 @@ pub(super) struct Zones<'a> {
 }
 
 /// An argument that is not a literal.
-struct Operand {
-    kind: ColumnType,
-    spans: Vec<Span>,
+pub(super) struct Operand {
+    pub kind: ColumnType,
+    pub spans: Vec<Span>,
 }
 
 impl Zones<'_> {
@@ -65,7 +65,7 @@ impl Zones<'_> {
         } else if let Some(case) = expr.downcast_ref::<CaseExpr>() {
             self.case(case)
         } else if let Some(call) = expr.downcast_ref::<ScalarFunctionExpr>() {
-            self.call(expr, call)
+            self.of_path(expr, call).or_else(|| self.call(expr, call))
         } else {
             self.computed(expr, Monotony::NONE, false)
         }
@@ -177,7 +177,7 @@ impl Zones<'_> {
     }
 
     /// A function that is monotonic in each argument has its extremes where each is at one of its bounds.
-    fn at_corners(
+    pub(super) fn at_corners(
         &self,
         mut operands: Vec<Operand>,
         result: ColumnType,
@@ -236,7 +236,7 @@ fn choose(conditions: &[Span], then: &[Span], otherwise: &[Span]) -> Vec<Span> {
     conditions.iter().zip(branches).map(|(condition, (then, otherwise))| condition.choose(then, otherwise)).collect()
 }
 
-fn changes_nothing(from: Option<DataType>, to: ColumnType) -> bool {
+pub(super) fn changes_nothing(from: Option<DataType>, to: ColumnType) -> bool {
     match to {
         ColumnType::Varchar { length } => {
             from == Some(DataType::Utf8) && (to == ColumnType::VARCHAR || length == ColumnType::MAX_VALUE_BYTES)
@@ -248,8 +248,7 @@ fn changes_nothing(from: Option<DataType>, to: ColumnType) -> bool {
 
 /// The column type whose keys are those of this very Arrow type.
 fn keyed_type(data_type: &DataType) -> Option<ColumnType> {
-    ColumnType::from_arrow(data_type)
-        .filter(|kind| kind.to_arrow() == *data_type && !matches!(kind, ColumnType::TimestampTz { .. }))
+    ColumnType::from_arrow(data_type).filter(|kind| kind.to_arrow() == *data_type && !data_type.is_nested())
 }
 
 fn span_of(literal: &Literal) -> Option<Span> {

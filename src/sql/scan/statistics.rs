@@ -27,6 +27,10 @@ pub(super) fn of(plan: &ScanPlan, is_whole: bool) -> Statistics {
 }
 
 fn of_column(plan: &ScanPlan, column: &Column) -> ColumnStatistics {
+    // Where a path is not shredded, not even its counts are known.
+    if column.derivation.is_some() {
+        return ColumnStatistics::new_unknown();
+    }
     let facts = ColumnFacts::of(plan.candidates.iter().map(|candidate| &candidate.partition), column);
     let exact = |key: Option<Option<Key>>| {
         let value =

@@ -5,7 +5,7 @@ use crate::catalog::{Clustering, KeyTerm, TableDefinition};
 use crate::error::{Error, Result};
 use crate::store::MICROS_PER_DAY;
 use crate::table::{ExpressionContext, Statement};
-use crate::types::{Column, Identifier, find_column};
+use crate::types::{Column, ColumnType, Identifier, find_column};
 
 const MAX_LINEAR_TERMS: usize = 16;
 /// A place on the curve must fit in 64 bits.
@@ -64,7 +64,10 @@ impl ClusterKey {
 
 impl TermSpec {
     fn bind(&self, statement: &Statement<'_>, columns: &[Column]) -> Result<KeyTerm> {
-        let column = |name: &Identifier| find_column(columns, name).map(|at| KeyTerm::Column(columns[at].id));
+        let column = |name: &Identifier| {
+            let column = &columns[find_column(columns, name)?];
+            check_ordered(column.column_type).map(|()| KeyTerm::Column(column.id))
+        };
         match self {
             Self::Column(name) => column(name),
             Self::Expression(sql) => bind_expression(statement, sql, columns),
@@ -92,8 +95,16 @@ fn bind_expression(statement: &Statement<'_>, sql: &str, columns: &[Column]) -> 
     if compiled.used_columns.is_empty() {
         return Err(Error::invalid("it is the same for every row; use a column"));
     }
+    check_ordered(compiled.result)?;
     let used = compiled.used_columns.iter().map(|at| (columns[*at].name.clone(), columns[*at].id));
-    Ok(KeyTerm::Expression { sql: sql.to_owned(), columns: used.collect(), time_zone })
+    Ok(KeyTerm::Expression { sql: sql.to_owned(), columns: used.collect(), paths: compiled.used_paths, time_zone })
+}
+
+fn check_ordered(column_type: ColumnType) -> Result<()> {
+    if column_type.is_semi_structured() {
+        return Err(Error::invalid(format!("it is of type {column_type}; cast a path of it, as in v:day::DATE")));
+    }
+    Ok(())
 }
 
 impl Alteration {

@@ -171,6 +171,12 @@ impl Merge {
         for name in self.keys.iter().map(Identifier::lenient) {
             let column = &snapshot.columns()
                 [find_column(snapshot.columns(), &name).map_err(|error| error.within(&snapshot.source.table))?];
+            if column.column_type.is_semi_structured() {
+                return Err(Error::unsupported(format!(
+                    "column {column} is {}, which cannot be a merge key; merge on a column of another type, or in SQL",
+                    column.column_type
+                )));
+            }
             let array = source.key(&name, column).map_err(|error| error.within("the merge's source"))?;
             let keys = Keys::of(&array).ok_or_else(|| {
                 Error::unsupported(format!(

@@ -49,6 +49,7 @@ impl Source {
         };
         let columns: Vec<Column> = self.columns.iter().cloned().chain(with_row_ids.then(Column::row_id)).collect();
         let indexed = self.table.table_definition()?.search.targets.iter().map(|target| (target.column, target.method));
+        let key_paths = self.table.table_definition()?.clustering.iter().flat_map(|key| key.paths()).collect();
         PartitionWriter::new(
             &columns,
             layout,
@@ -57,7 +58,7 @@ impl Source {
             engine.working_memory() / 2,
             self.monitor.clone(),
         )
-        .map(|writer| writer.indexing(indexed))
+        .map(|writer| writer.indexing(indexed).shredding(key_paths))
     }
 }
 

@@ -3,6 +3,7 @@
 //! A value has one spelling: its keys are sorted, its dictionary holds only those, and each number is as short as it
 //! can be. So two values are equal if their bytes are, and grouping, joining and netting need to know nothing of them.
 
+mod bytes;
 mod datum;
 mod encode;
 mod from_arrow;
@@ -14,6 +15,7 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Field, Fields};
 use parquet::variant::Variant;
 
+pub(crate) use self::bytes::{Encoded, Scalar};
 pub(crate) use self::datum::{Datum, Duplicates};
 pub(crate) use self::encode::VariantColumn;
 pub(crate) use self::from_arrow::{datums, is_encoded, to_variants};

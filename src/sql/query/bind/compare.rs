@@ -25,13 +25,6 @@ impl Binder<'_> {
             (Some(_), None) => (right, operator.swap().unwrap_or(operator), left),
             _ => (left, operator, right),
         };
-        let rough = self.rough_comparison(&value, operator, &other)?;
-        let exact = self.compare_exactly(value, operator, other)?;
-        Ok(connect(rough.into_iter().chain([exact]).collect(), Operator::And))
-    }
-
-    /// If one side is a literal, it is `other`.
-    fn compare_exactly(&self, value: Typed, operator: Operator, other: Typed) -> Result<Expr> {
         let sees_nulls = matches!(operator, Operator::IsDistinctFrom | Operator::IsNotDistinctFrom);
         if !sees_nulls && (value.is_null() || other.is_null()) {
             return Ok(unknown());
@@ -90,12 +83,7 @@ impl Binder<'_> {
     pub(super) fn in_list(&self, value: &Typed, items: Vec<Typed>) -> Result<Expr> {
         let (mut lists, mut others) = (Vec::<(Expr, Vec<Expr>)>::new(), Vec::new());
         for item in items {
-            let tested = self.planner.ledger.copy(value)?;
-            let equality = match value.is_variant() {
-                true => self.compare_exactly(tested, Operator::Eq, self.fold(item))?,
-                false => self.compare(tested, Operator::Eq, item)?,
-            };
-            match equality {
+            match self.compare(self.planner.ledger.copy(value)?, Operator::Eq, item)? {
                 Expr::BinaryExpr(equal) if equal.op == Operator::Eq && equal.right.as_literal().is_some() => {
                     match lists.iter_mut().find(|(tested, _)| *tested == *equal.left) {
                         Some((_, literals)) => literals.push(*equal.right),

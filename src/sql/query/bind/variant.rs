@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{Expr, Operator, ScalarUDF, binary_expr};
+use datafusion::logical_expr::ScalarUDF;
 use datafusion::sql::sqlparser::ast::{self, JsonPathElem};
 
 use super::Binder;
@@ -95,22 +95,5 @@ impl Binder<'_> {
             _ => Ok(value),
         };
         Ok([scalar(left)?, scalar(right)?])
-    }
-
-    /// A comparison of floats that holds wherever this one of a VARIANT with an exact number does. Scans prune by it.
-    pub(super) fn rough_comparison(&self, value: &Typed, operator: Operator, other: &Typed) -> Result<Option<Expr>> {
-        let operator = match operator {
-            Operator::Eq => Operator::Eq,
-            Operator::Lt | Operator::LtEq => Operator::LtEq,
-            Operator::Gt | Operator::GtEq => Operator::GtEq,
-            _ => return Ok(None),
-        };
-        let is_stored_path = Path::uncast(&value.expr).is_some_and(|(root, _)| root.try_as_col().is_some());
-        let is_exact = matches!(other.column_type()?, Some(Int | Number { .. }));
-        if !is_stored_path || !is_exact || other.expr.as_literal().is_none() {
-            return Ok(None);
-        }
-        let float = |value: &Typed| self.cast(value.clone(), ColumnType::Float).map(|float| float.expr);
-        Ok(Some(binary_expr(float(value)?, operator, float(other)?)))
     }
 }
