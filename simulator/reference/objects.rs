@@ -69,6 +69,9 @@ impl Reference {
 
     pub(super) fn alter(&mut self, name: Name, change: &Alter) -> Verdict<()> {
         let log = self.find(name, None)?;
+        if let Alter::Swap(other) = *change {
+            self.find(other, None)?;
+        }
         self.require_unlocked(Lock::Log(log))?;
         let (table, mut columns) = (self.logs[log].table, self.columns(log, self.moment).clone());
         let mut adds_constraint = false;
