@@ -30,6 +30,7 @@ pub(crate) const MAX_PATTERN_BYTES: usize = 1 << 20;
 
 /// Of a CSV or JSON file.
 pub(crate) const MAX_RECORD_BYTES: usize = 32 << 20;
+pub(crate) const MAX_NAMED_FILES: usize = 1000;
 pub(crate) const MAX_CSV_FIELDS: usize = 16_384;
 
 /// Refuses a count above its limit. `what` completes "there can be at most 10 …".

@@ -11,6 +11,8 @@ mod counters;
 mod directory;
 mod format;
 mod lineage;
+mod loaded_files;
+mod loads;
 mod locks;
 mod logs;
 mod object;
@@ -22,6 +24,7 @@ mod record;
 mod routine;
 mod search;
 mod sqlite;
+mod stage;
 mod task;
 mod task_graph;
 mod task_runs;
@@ -39,6 +42,8 @@ use connections::Connections;
 pub(crate) use connections::{CATALOG_FILE, Durability, Reader, Writer};
 pub(crate) use directory::{Directory, Scope};
 pub(crate) use lineage::Lineage;
+pub(crate) use loaded_files::{LoadedFile, PipeFile};
+pub(crate) use loads::{Load, LoadJob, LoadStatus, RejectedRow};
 pub(crate) use locks::{HeldLock, Patience};
 pub(crate) use logs::Horizon;
 pub use object::ObjectKind;
@@ -49,6 +54,9 @@ pub(crate) use object::{
 pub(crate) use pins::Pin;
 pub(crate) use routine::{Parameter, Returns, Routine, signatures, type_family};
 pub(crate) use search::{SearchDefinition, SearchTarget};
+pub(crate) use stage::{
+    FormatOptions, OptionValue, PipeDefinition, PipeState, STAGES_DIRECTORY, StageDefinition, stage_directory,
+};
 pub(crate) use task::{Activity, Condition, Overlap, Task, TaskDefinition};
 pub(crate) use task_graph::{TaskGraph, TaskSet};
 pub(crate) use task_runs::{Attempt, Origin, RootState, RunState, TaskRun};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Clustering, Routine, SearchDefinition, TaskDefinition};
+use super::{Clustering, FormatOptions, PipeDefinition, Routine, SearchDefinition, StageDefinition, TaskDefinition};
 use crate::store::LeaseId;
 use crate::types::{Column, ColumnId};
 use crate::version::{ObjectId, Stamp, StatementId, Version};
@@ -35,6 +35,12 @@ pub enum ObjectKind {
     Procedure,
     /// A stored expression or query, with parameters.
     Function,
+    /// A place for files.
+    Stage,
+    /// How files are read and written.
+    FileFormat,
+    /// A COPY that runs as files arrive.
+    Pipe,
 }
 
 impl ObjectKind {
@@ -58,9 +64,17 @@ impl ObjectKind {
             | Self::Sequence
             | Self::Task
             | Self::Procedure
-            | Self::Function => 3,
+            | Self::Function
+            | Self::Stage
+            | Self::FileFormat
+            | Self::Pipe => 3,
             Self::Branch | Self::Tag => 4,
         }
+    }
+
+    #[cfg(feature = "sql")]
+    pub(crate) fn is_about_files(self) -> bool {
+        matches!(self, Self::Stage | Self::FileFormat | Self::Pipe)
     }
 
     pub(crate) fn can_be_undropped(self) -> bool {
@@ -70,7 +84,10 @@ impl ObjectKind {
 
 impl fmt::Display for ObjectKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        match self {
+            Self::FileFormat => f.write_str("file format"),
+            _ => f.write_str(&format!("{self:?}").to_lowercase()),
+        }
     }
 }
 
@@ -123,6 +140,9 @@ pub(crate) enum Definition {
     Task(Box<TaskDefinition>),
     Procedure(Routine),
     Function(Routine),
+    Stage(StageDefinition),
+    FileFormat(FormatOptions),
+    Pipe(PipeDefinition),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -251,6 +271,9 @@ impl Object {
             Definition::Task(_) => ObjectKind::Task,
             Definition::Procedure(_) => ObjectKind::Procedure,
             Definition::Function(_) => ObjectKind::Function,
+            Definition::Stage(_) => ObjectKind::Stage,
+            Definition::FileFormat(_) => ObjectKind::FileFormat,
+            Definition::Pipe(_) => ObjectKind::Pipe,
         }
     }
 

@@ -109,3 +109,37 @@ CREATE TABLE task_runs (
     body BLOB NOT NULL
 ) STRICT;
 CREATE INDEX task_runs_under_way ON task_runs (lease) WHERE lease IS NOT NULL;
+
+-- The contents of files that a table, branch or tag holds, from version valid_from until just before valid_to.
+CREATE TABLE loaded_files (
+    log INTEGER NOT NULL,
+    file TEXT NOT NULL,
+    checksum INTEGER NOT NULL,
+    valid_to INTEGER NOT NULL,
+    valid_from INTEGER NOT NULL,
+    fingerprint INTEGER,
+    is_partial INTEGER NOT NULL,
+    PRIMARY KEY (log, file, checksum, valid_to)
+) STRICT, WITHOUT ROWID;
+
+-- The files that a pipe has met. The state is 0 for one that was there before it, 1 for queued and 2 for done.
+CREATE TABLE pipe_files (
+    pipe INTEGER NOT NULL,
+    file TEXT NOT NULL,
+    state INTEGER NOT NULL,
+    PRIMARY KEY (pipe, file)
+) STRICT, WITHOUT ROWID;
+
+-- What became of one file in one load.
+CREATE TABLE loads (id INTEGER PRIMARY KEY, target INTEGER NOT NULL, body BLOB NOT NULL) STRICT;
+CREATE INDEX loads_by_target ON loads (target);
+
+-- A group of rows that a load rejected, outside history.
+CREATE TABLE rejected_rows (
+    id INTEGER PRIMARY KEY,
+    job BLOB NOT NULL,
+    target INTEGER NOT NULL,
+    recorded_at INTEGER NOT NULL,
+    body BLOB NOT NULL
+) STRICT;
+CREATE INDEX rejected_rows_by_job ON rejected_rows (job);

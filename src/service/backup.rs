@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::catalog::{CATALOG_FILE, DATA_DIRECTORY};
+use crate::catalog::{CATALOG_FILE, DATA_DIRECTORY, STAGES_DIRECTORY};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Blob, Disk, FileOperation, Location, SealedBytes};
 use crate::table::Database;
@@ -27,7 +27,7 @@ pub struct BackupReport {
 
 impl Database {
     /// Writes a copy that opens as a database into a directory that is missing or empty. It holds every commit up to
-    /// the start of the call, with all history, streams and dropped tables, and is synced before the call returns.
+    /// the start of the call, with all history, streams, dropped tables and internal stages, and is synced before the call returns.
     /// Data is verified as it is copied. Vacuums free nothing meanwhile.
     pub fn backup(&self, directory: impl AsRef<Path>) -> Result<BackupReport> {
         let target = self.engine().catalog.disk.elsewhere(directory.as_ref())?;
@@ -40,6 +40,8 @@ impl Database {
 
     fn copy_to(&self, target: &Disk) -> Result<BackupReport> {
         let (catalog, _frozen) = (&self.engine().catalog, self.hold_all_history()?);
+        // Before the catalog, so that a file which is loaded and purged meanwhile is in one of the two.
+        let staged = catalog.disk.copy_tree(STAGES_DIRECTORY, target, STAGES_DIRECTORY)?;
         let (version, in_files) = catalog.copy_to(target, UNFINISHED_CATALOG)?;
         let mut files: BTreeMap<String, Vec<(usize, Blob)>> = BTreeMap::new();
         for blob in in_files {
@@ -47,8 +49,8 @@ impl Database {
                 files.entry(key).or_default().push((offset as usize, blob));
             }
         }
-        let mut report =
-            BackupReport { version, files: files.len() as u64 + 1, bytes: target.size(UNFINISHED_CATALOG)? };
+        let bytes = target.size(UNFINISHED_CATALOG)? + staged.iter().sum::<u64>();
+        let mut report = BackupReport { version, files: (files.len() + staged.len()) as u64 + 1, bytes };
         target.create_directory(DATA_DIRECTORY)?;
         for (key, blobs) in files {
             // The parts of a pack that nothing needs any more have no checksums, and become zeros.
@@ -76,6 +78,7 @@ fn discard(target: &Disk) {
         .into_iter()
         .chain(data)
         .for_each(|key| _ = target.remove(&key));
+    _ = target.remove_tree(STAGES_DIRECTORY);
     _ = target.perform(FileOperation::Remove, DATA_DIRECTORY, |path| std::fs::remove_dir(path));
 }
 

@@ -13,7 +13,8 @@ use super::expiry::{self, Expiry};
 use super::needed::{Needed, needed_indexes};
 use crate::Monitor;
 use crate::catalog::{
-    DATA_DIRECTORY, Directory, Durability, HeldLock, Horizon, Object, Patience, Pin, Reader, Scope, Writer, writer_of,
+    DATA_DIRECTORY, Directory, Durability, HeldLock, Horizon, Object, Patience, Pin, Reader, STAGES_DIRECTORY, Scope,
+    Writer, stage_directory, writer_of,
 };
 use crate::error::{ErrorKind, Result};
 use crate::store::{Journal, ResultFiles};
@@ -108,8 +109,12 @@ fn vacuum(engine: &Engine) -> Result<VacuumReport> {
         unneeded.iter().try_for_each(|blob| writer.delete_blob(*blob))?;
         writer.forget_deleted_indexes()
     })?;
-    let files = unnamed_files(engine, &HashSet::new())?;
+    let mut files = unnamed_files(engine, &HashSet::new())?;
     files.iter().try_for_each(|(key, _)| catalog.disk.remove(key))?;
+    for stage in ownerless_stages(engine, oldest_read(engine)?, &[])? {
+        files.extend(catalog.disk.files_below(&stage)?);
+        catalog.disk.remove_tree(&stage)?;
+    }
     engine.partitions.close_files();
     engine.manifests.close_files();
     engine.indexes.close_files();
@@ -137,7 +142,23 @@ fn rehearse(engine: &Engine) -> Result<VacuumReport> {
         }
         Ok((purged, unneeded_blobs(engine, reader, &cuts)?))
     })?;
-    Ok(report(purged.len(), &unnamed_files(engine, &unneeded)?, inline_bytes))
+    let mut files = unnamed_files(engine, &unneeded)?;
+    for stage in ownerless_stages(engine, least_pinned, &purged)? {
+        files.extend(engine.catalog.disk.files_below(&stage)?);
+    }
+    Ok(report(purged.len(), &files, inline_bytes))
+}
+
+/// The directories of internal stages whose stage or table nobody can see any more.
+fn ownerless_stages(engine: &Engine, least_pinned: Version, purged: &[ObjectId]) -> Result<Vec<String>> {
+    let names = engine.catalog.disk.list_if_present(STAGES_DIRECTORY)?;
+    let mut owners: HashSet<ObjectId> = names.iter().filter_map(|name| name.parse().ok().map(ObjectId)).collect();
+    owners.remove(&ObjectId::ROOT);
+    if !owners.is_empty() {
+        let objects = engine.catalog.read(|reader| reader.objects_since(least_pinned))?;
+        objects.iter().filter(|object| !purged.contains(&object.id)).for_each(|object| _ = owners.remove(&object.id));
+    }
+    Ok(owners.into_iter().map(stage_directory).collect())
 }
 
 fn report(objects_purged: usize, files: &[(String, u64)], inline_bytes: u64) -> VacuumReport {
@@ -183,6 +204,7 @@ fn cut_logs(engine: &Engine, writer: &Writer<'_>, least_pinned: Version) -> Resu
     new_bases.into_iter().try_for_each(|(log, stamp, state)| writer.rebase_log(log, stamp, state))?;
     writer.all_logs()?.into_iter().filter(|log| !cuts.contains_key(log)).try_for_each(|log| writer.delete_log(log))?;
     writer.forget_old_task_runs(engine.catalog.clock.now_micros())?;
+    writer.forget_old_loads(engine.catalog.clock.now_micros())?;
     writer.forget_history_before(writer.history_from()?.min(least_pinned))
 }
 

@@ -78,9 +78,23 @@ pub(super) struct Properties {
 
 impl Properties {
     pub fn evaluate(planner: &Planner<'_>, properties: &[Property]) -> Result<Self> {
+        let value =
+            |name, expr: &Option<Expr>| expr.as_ref().map(|expr| Constant::evaluate(planner, name, expr)).transpose();
+        Self::collect(properties.iter().map(|(name, expr)| Ok((name, value(name, expr)?))))
+    }
+
+    pub fn of(values: &[(String, ScalarValue)]) -> Result<Self> {
+        Self::collect(values.iter().map(|(name, value)| Ok((name, Some(Constant::new(name, value.clone()))))))
+    }
+
+    pub fn of_texts(texts: &[(String, String)]) -> Result<Self> {
+        Self::collect(texts.iter().map(|(name, text)| Ok((name, Some(Constant::new(name, text.as_str().into()))))))
+    }
+
+    fn collect<'a>(properties: impl Iterator<Item = Result<(&'a String, Option<Constant>)>>) -> Result<Self> {
         let mut given = BTreeMap::new();
-        for (name, expr) in properties {
-            let value = expr.as_ref().map(|expr| Constant::evaluate(planner, name, expr)).transpose()?;
+        for property in properties {
+            let (name, value) = property?;
             if given.insert(name.clone(), value).is_some() {
                 return Err(Error::invalid(format!("{name} is given twice; give it once")));
             }
@@ -113,6 +127,11 @@ impl Properties {
     pub fn take<T>(&mut self, name: &'static str, read: fn(&Constant) -> Result<T>) -> Result<Option<T>> {
         let mut value = None;
         self.apply(name, read, &mut value).map(|()| value)
+    }
+
+    /// False unless it is given.
+    pub fn flag(&mut self, name: &'static str) -> Result<bool> {
+        Ok(self.take(name, Constant::boolean)?.unwrap_or(false))
     }
 
     pub fn finish(self, owner: impl std::fmt::Display) -> Result<()> {

@@ -12,7 +12,7 @@ use super::point::{self, Reading};
 use super::query::{Environment, Planner};
 use super::recall::{self, Inputs};
 use super::settings::Settings;
-use super::{command, delta, describe, next_value, scan, session_functions};
+use super::{command, delta, describe, loading, next_value, scan, session_functions};
 use crate::catalog::{Definition, Directory, Lineage, ObjectKind, Scope, ViewDefinition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MAX_VIEW_DEPTH;
@@ -265,7 +265,21 @@ impl Environment for Context<'_> {
     ) -> Option<Result<Arc<dyn TableProvider>>> {
         let history = describe::clustering_history_function(self, name, positional, named)
             .or_else(|| describe::task_history_function(self, name, positional, named));
-        history.map(|report| report?.into_table()).or_else(|| recall::table_function(self, name, positional, named))
+        history
+            .map(|report| report?.into_table())
+            .or_else(|| recall::table_function(self, name, positional, named))
+            .or_else(|| loading::table_function(self, name, positional, named))
+    }
+
+    fn staged_rows(
+        &self,
+        location: &str,
+        named: &[(String, ScalarValue)],
+        fields: usize,
+    ) -> Result<Arc<dyn TableProvider>> {
+        self.unless_following(location)?;
+        self.note_unrepeatable();
+        loading::staged_rows(self, location, named, fields)
     }
 
     fn note_unrepeatable(&self) {

@@ -11,6 +11,7 @@ mod describe;
 pub(crate) mod error;
 pub(crate) mod files;
 mod functions;
+mod loading;
 mod next_value;
 mod overload;
 mod point;
@@ -34,6 +35,7 @@ pub(crate) use row_expression::compile_expression;
 pub(crate) use scan::MatchingRows;
 pub use session::Session;
 pub use split::{ScriptStatement, StatementSplitter};
+pub(crate) use spool::Spool;
 pub(crate) use tasks::{GraphOutcome, Schedule, TaskCall, TaskOrder};
 
 /// Whether our grammar accepts the statement.

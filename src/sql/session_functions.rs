@@ -4,7 +4,7 @@ use datafusion::common::ScalarValue;
 
 use super::constant::Constant;
 use super::context::Context;
-use super::{clustering, delta, tasks};
+use super::{clustering, delta, loading, tasks};
 use crate::catalog::ObjectKind;
 use crate::error::{Error, Result};
 use crate::table::At;
@@ -21,6 +21,7 @@ const FUNCTIONS: &[(&str, &str)] = &[
     ("SYSTEM$CLUSTERING_INFORMATION", "('table' [, '(key, …)'])"),
     ("SYSTEM$CLUSTERING_DEPTH", "('table' [, '(key, …)' [, 'condition']])"),
     ("SYSTEM$STREAM_HAS_DATA", "('stream')"),
+    ("SYSTEM$PIPE_STATUS", "('pipe')"),
     ("SYSTEM$OFFSET", "('table', 'channel')"),
 ];
 
@@ -58,6 +59,7 @@ pub(super) fn call(context: &Context<'_>, name: &str, arguments: &[ScalarValue])
         ("SYSTEM$CLUSTERING_DEPTH", [table, rest @ ..]) if rest.len() <= 2 => {
             clustering::depth(context, resolve(table, ObjectKind::Table)?, rest)?.into()
         }
+        ("SYSTEM$PIPE_STATUS", [pipe]) => loading::pipe_status(context, &resolve(pipe, ObjectKind::Pipe)?)?.into(),
         ("SYSTEM$OFFSET", [table, channel]) => {
             let snapshot =
                 context.statement.snapshot(&context.on_branch(resolve(table, ObjectKind::Table)?)?, &At::Now)?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::common::ScalarValue;
+use parking_lot::Mutex;
 
 use super::constant::Constant;
 use super::query;
@@ -14,7 +15,7 @@ use super::tasks::TaskCall;
 use crate::error::{Error, Result};
 use crate::table::Database;
 use crate::types::{Identifier, suggestion};
-use crate::version::StatementId;
+use crate::version::{ObjectId, StatementId};
 
 const REMEMBERED_STATEMENTS: usize = 1000;
 const MIN_MEMORY_LIMIT: u64 = 16 << 20;
@@ -114,6 +115,8 @@ pub(super) struct Settings {
     pub branch: Option<Identifier>,
     /// Oldest first.
     pub statements: VecDeque<StatementId>,
+    /// Likewise each COPY into a table, with that table.
+    pub copies: Mutex<VecDeque<(ObjectId, StatementId)>>,
     pub recorder: Arc<Recorder>,
     /// The run that the session is part of.
     pub task: Option<Arc<TaskCall>>,
@@ -142,6 +145,7 @@ impl Settings {
             script: Variables::default(),
             branch: None,
             statements: VecDeque::new(),
+            copies: Mutex::default(),
             recorder: Recorder::new(database),
             task: None,
         }
@@ -171,6 +175,14 @@ impl Settings {
         let constant =
             |(name, value): (&String, &String)| (name.clone(), Some(Constant::new(name, value.as_str().into())));
         self.set_parameters(database, values.iter().map(constant).collect())
+    }
+
+    pub fn remember_copy(&self, table: ObjectId, statement: StatementId) {
+        let mut copies = self.copies.lock();
+        if copies.len() == REMEMBERED_STATEMENTS {
+            copies.pop_front();
+        }
+        copies.push_back((table, statement));
     }
 
     pub fn remember(&mut self, statement: StatementId) {

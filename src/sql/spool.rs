@@ -15,16 +15,23 @@ use crate::error::{Error, Result};
 const MAX_BYTES_IN_MEMORY: usize = 1 << 20;
 
 #[derive(Clone)]
-pub(super) struct Spool {
+pub(crate) struct Spool {
     pub schema: SchemaRef,
     file: Arc<Mutex<SpooledTempFile>>,
 }
 
 impl Spool {
     pub fn fill(schema: SchemaRef, batches: impl IntoIterator<Item = Result<RecordBatch>>) -> Result<Self> {
+        Self::fill_from(schema, |emit| batches.into_iter().try_for_each(|batch| emit(batch?)))
+    }
+
+    pub fn fill_from(
+        schema: SchemaRef,
+        produce: impl FnOnce(&mut dyn FnMut(RecordBatch) -> Result<()>) -> Result<()>,
+    ) -> Result<Self> {
         let failed = |cause| Error::from(cause).within("cannot keep the rows in a temporary file");
         let mut writer = StreamWriter::try_new(SpooledTempFile::new(MAX_BYTES_IN_MEMORY), &schema).map_err(failed)?;
-        batches.into_iter().try_for_each(|batch| writer.write(&batch?).map_err(failed))?;
+        produce(&mut |batch| writer.write(&batch).map_err(failed))?;
         Ok(Self { schema, file: Arc::new(Mutex::new(writer.into_inner().map_err(failed)?)) })
     }
 

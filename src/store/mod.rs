@@ -9,6 +9,7 @@ mod journal;
 mod lease;
 mod result_files;
 mod sealed;
+mod tree;
 mod workers;
 
 pub(crate) use blob::{Blob, BlobSink, BlobSource, Location};

@@ -126,6 +126,11 @@ impl<'t> Statement<'t> {
         self.transaction.work.push(Work::Catalog(Box::new(step)));
     }
 
+    /// Runs `action` once the transaction, which must write something, has committed.
+    pub fn after_commit(&mut self, action: impl FnOnce() + Send + 'static) {
+        self.transaction.work.push(Work::Afterwards(Box::new(action)));
+    }
+
     pub fn hold(&mut self, pin: Arc<Pin>) {
         self.transaction.work.push(Work::Hold(pin));
     }

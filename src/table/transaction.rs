@@ -54,6 +54,9 @@ pub(super) enum Work {
         seen: Version,
     },
     Catalog(CatalogStep),
+    Loads(write::LoadChange),
+    /// Done only once the commit is durable, and not at all if the process dies first.
+    Afterwards(Box<dyn FnOnce() + Send>),
     /// Marks a stream whose offset a catalog step already moves.
     Consumed(ObjectId),
     /// Keeps old partitions from being vacuumed before the commit names them again.
@@ -138,7 +141,8 @@ impl Transaction {
         if let Some(refusal) = self.refused_offsets.values().next() {
             return Err(refusal.clone().within("nothing was committed"));
         }
-        let (held, work): (Vec<Work>, Vec<Work>) = work.into_iter().partition(|work| matches!(work, Work::Hold(_)));
+        let (held, work): (Vec<Work>, Vec<Work>) =
+            work.into_iter().partition(|work| matches!(work, Work::Hold(_) | Work::Afterwards(_)));
         // Files first, catalog last: a crash in between leaves files that nothing names, which a vacuum
         // deletes. The other order could commit a version whose data never reached the disk.
         self.staging.sync()?;
@@ -153,7 +157,11 @@ impl Transaction {
         }
         let stamp = outcome?;
         self.locks.clear();
-        drop(held);
+        for work in held {
+            if let Work::Afterwards(action) = work {
+                action();
+            }
+        }
         Ok(Some(stamp.version))
     }
 
@@ -174,7 +182,8 @@ impl Transaction {
                     commit.append(table.object.id, &entry)?;
                 }
                 Work::Catalog(step) => step(commit, directory)?,
-                Work::Consumed(_) | Work::Hold(_) => {}
+                Work::Loads(change) => change.write(commit)?,
+                Work::Consumed(_) | Work::Hold(_) | Work::Afterwards(_) => {}
             }
         }
         self.statements.iter().try_for_each(|statement| commit.record_statement(*statement))

@@ -16,6 +16,8 @@ mod harness;
 mod histories;
 #[cfg(feature = "cli")]
 mod limits;
+#[cfg(feature = "sql")]
+mod loading;
 mod objects;
 mod processes;
 #[cfg(feature = "cli")]

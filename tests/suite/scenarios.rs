@@ -10,6 +10,8 @@
 //! --@ restart        end the session and start it again
 //! --@ sleep SECONDS  move the clock; likewise `days`
 //! --@ serve          start a service, let it do all that is due, and stop it
+//! --@ file PATH TEXT write TEXT, a JSON string, to PATH in the directory that `$DIR` stands for in statements
+//! --@ settle         move the clock to just after the system's, by which files have their times
 //! --@ fresh          continue on a new, empty database
 //! ```
 
@@ -20,7 +22,7 @@ use firndb::arrow::array::ArrayRef;
 use firndb::arrow::util::display::{ArrayFormatter, FormatOptions};
 use firndb::{Result, ServiceOptions, Session, Stats};
 
-use crate::support::TestDb;
+use crate::support::{TestDb, write_file};
 
 macro_rules! scenarios {
     ($($name:ident),* $(,)?) => {$(
@@ -38,8 +40,13 @@ scenarios! {
     clustering,
     columns_and_constraints,
     flatten,
+    copy_errors,
+    copy_history,
+    copy_into_stage,
+    copy_into_table,
     objects,
     offsets,
+    pipes,
     procedures,
     pruning,
     pruning_paths,
@@ -53,6 +60,7 @@ scenarios! {
     semi_structured,
     sessions,
     sql_functions,
+    stages,
     streams,
     streams_on_views,
     task_graphs,
@@ -71,10 +79,19 @@ struct Reply {
 fn run(script: &str) {
     let (mut database, mut sessions, mut current) = (TestDb::new(), HashMap::new(), "main");
     let (mut sql, mut faults) = (String::new(), Vec::new());
+    let mut files = tempfile::tempdir().unwrap();
     let mut lines = script.lines().zip(1..).peekable();
     while let Some((line, number)) = lines.next() {
         match line.strip_prefix("--@ ").map(|directive| directive.split_once(' ').unwrap_or((directive, ""))) {
-            Some(("fresh", _)) => (sessions, database, current) = (HashMap::new(), TestDb::new(), "main"),
+            Some(("fresh", _)) => {
+                (sessions, database, current) = (HashMap::new(), TestDb::new(), "main");
+                files = tempfile::tempdir().unwrap();
+            }
+            Some(("file", rest)) => {
+                let (path, text) = rest.split_once(' ').unwrap();
+                write_file(&files.path().join(path), &serde_json::from_str::<String>(text).unwrap());
+            }
+            Some(("settle", _)) => database.clock.pass_system_time(10_000_000),
             Some(("session", name)) => current = name,
             Some(("serve", _)) => database.start_service(&ServiceOptions::default()).unwrap().catch_up().unwrap(),
             Some(("restart", _)) => drop(sessions.remove(current)),
@@ -90,7 +107,7 @@ fn run(script: &str) {
             let expected: Vec<&str> =
                 std::iter::from_fn(|| lines.next_if(is_expectation)).map(|(line, _)| line).collect();
             let session = sessions.entry(current).or_insert_with(|| Session::new(&database.reopen()).unwrap());
-            let sql = std::mem::take(&mut sql);
+            let sql = std::mem::take(&mut sql).replace("$DIR", files.path().to_str().unwrap());
             faults.extend(
                 fault(&sql, execute(session, sql.trim()), &expected).map(|fault| format!("line {number}: {fault}")),
             );

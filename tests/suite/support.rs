@@ -26,6 +26,11 @@ impl ManualClock {
         self.micros.fetch_add(micros, Ordering::SeqCst);
     }
 
+    /// Goes to so long after the system's time, unless it is later already.
+    pub fn pass_system_time(&self, micros: i64) {
+        self.micros.fetch_max(std::time::UNIX_EPOCH.elapsed().unwrap().as_micros() as i64 + micros, Ordering::SeqCst);
+    }
+
     /// Starts `work` on another thread, and returns once that is waiting for a lock.
     pub fn spawn_waiter<T: Send + 'static>(
         &self,
@@ -51,6 +56,11 @@ impl Clock for ManualClock {
         self.pauses.fetch_add(1, Ordering::SeqCst);
         std::thread::yield_now();
     }
+}
+
+pub fn write_file(path: &Path, text: &str) {
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, text).unwrap();
 }
 
 /// A database that is deleted with this value.

@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Value};
 use datafusion::sql::sqlparser::dialect::{Dialect, Precedence, SnowflakeDialect};
 
-use super::{Change, Command, Cursor, DefaultClause, Define, Point, Property, TableElements, TaskChange};
+use super::{Change, Command, Cursor, DefaultClause, Define, FileObject, Point, Property, TableElements, TaskChange};
 use crate::catalog::ObjectKind;
 use crate::error::Result;
 use crate::sql::syntax;
@@ -30,6 +30,7 @@ pub(crate) enum Alteration {
     ClusterBy(ClusterKey),
     DropClusteringKey,
     Task(TaskChange),
+    Files(FileObject),
     SuspendRecluster(bool),
     AddSearch(Vec<SearchChoice>),
     DropSearch(Vec<SearchChoice>),
@@ -63,6 +64,16 @@ impl Cursor<'_> {
             _ if self.eat("RENAME TO") => Alteration::Rename(self.name()?),
             _ if kind.can_be_undropped() && self.eat("SWAP WITH") => Alteration::Swap(self.name()?),
             ObjectKind::Task => Alteration::Task(self.task_change()?),
+            ObjectKind::Pipe if self.eat("REFRESH") => {
+                return Ok(Command::Define(Define::RefreshPipe { name, if_exists, options: self.simple_options()? }));
+            }
+            ObjectKind::Pipe if self.eat("UNSET PIPE_EXECUTION_PAUSED") => {
+                Alteration::Files(FileObject::Pipe(vec![("PIPE_EXECUTION_PAUSED".into(), "FALSE".into())], None))
+            }
+            _ if kind.is_about_files() && self.eat("SET") => match self.at_end() {
+                true => return self.expected("NAME = value"),
+                false => Alteration::Files(self.file_object(kind, false)?),
+            },
             ObjectKind::Sequence if !self.at("UNSET") => {
                 self.eat("SET");
                 let properties = [self.counting()?, self.properties()?].concat();

@@ -2,7 +2,7 @@
 
 use datafusion::sql::sqlparser::ast::{Expr, Ident, ObjectName, Query, TableFactor, TableWithJoins};
 
-use super::{Cursor, Point};
+use super::{CopyIntoStage, CopyIntoTable, Cursor, Point};
 use crate::error::{Error, Result};
 use crate::sql::query::Side;
 use crate::types::Identifier;
@@ -13,6 +13,8 @@ pub(crate) enum Change {
     Update { target: Target, assignments: Vec<Assignment>, from: Vec<TableWithJoins>, condition: Option<Box<Expr>> },
     Delete { target: Target, using: Vec<TableWithJoins>, condition: Option<Box<Expr>> },
     Merge { target: Target, source: Box<TableFactor>, on: Box<Expr>, clauses: Vec<MergeClause> },
+    Load(Box<CopyIntoTable>),
+    Unload(Box<CopyIntoStage>),
     Truncate { name: ObjectName, if_exists: bool },
     SetOffset { name: ObjectName, channel: Box<Expr>, position: Box<Expr>, expected: Option<Box<Expr>> },
     Restore { name: ObjectName, point: Point },

@@ -4,11 +4,11 @@ use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
-use super::{Cursor, Point, Property, TaskClause};
+use super::{Cursor, FileObject, Point, Property, TaskClause};
 use crate::catalog::ObjectKind;
 use crate::error::{Error, Result};
 use crate::sql::syntax;
-use crate::table::ClusterKey;
+use crate::table::{CloneScope, ClusterKey};
 use crate::types::{ColumnType, Identifier};
 
 pub(crate) struct Create {
@@ -25,13 +25,15 @@ pub(crate) struct Create {
 
 pub(crate) enum Body {
     Container,
-    Clone { source: ObjectName, point: Option<Point>, skips_expired: bool },
+    Clone { source: ObjectName, point: Option<Point>, scope: CloneScope },
     Table { elements: TableElements, rows: Option<Box<Query>> },
     Like(ObjectName),
     View { column_names: Vec<Identifier>, text: String },
     Stream { on: ObjectKind, source: ObjectName, point: Option<Point> },
     Sequence,
     Task(Vec<TaskClause>),
+    Files(FileObject),
+    Template(Box<Query>),
 }
 
 #[derive(Default)]
@@ -80,7 +82,8 @@ impl Cursor<'_> {
         let is_transient = !is_temporary && self.eat("TRANSIENT");
         let (kind, if_not_exists, name) = (self.object_kind()?, self.eat("IF NOT EXISTS"), self.name()?);
         check_replacing(replaces, if_not_exists)?;
-        if (is_temporary && !matches!(kind, ObjectKind::Table | ObjectKind::View))
+        if (is_temporary
+            && !matches!(kind, ObjectKind::Table | ObjectKind::View | ObjectKind::Stage | ObjectKind::FileFormat))
             || (is_transient && !kind.can_be_undropped())
         {
             return Err(Error::unsupported(format!(
@@ -88,7 +91,8 @@ impl Cursor<'_> {
                 if is_temporary { "temporary" } else { "transient" }
             )));
         }
-        let mut properties = if kind == ObjectKind::Task { Vec::new() } else { self.properties()? };
+        let mut properties =
+            if kind == ObjectKind::Task || kind.is_about_files() { Vec::new() } else { self.properties()? };
         let mut cluster_key = None;
         if kind == ObjectKind::Table {
             self.table_options(&mut properties, &mut cluster_key)?;
@@ -96,12 +100,12 @@ impl Cursor<'_> {
         let body = match kind {
             _ if kind != ObjectKind::View && self.eat("CLONE") => {
                 let (source, point) = (self.name()?, self.point()?);
-                Body::Clone {
-                    source,
-                    point,
-                    skips_expired: kind.depth() < 3 && self.eat("IGNORE TABLES WITH INSUFFICIENT DATA RETENTION"),
-                }
+                let skips_expired = kind.depth() < 3 && self.eat("IGNORE TABLES WITH INSUFFICIENT DATA RETENTION");
+                let has_internal_stages = kind.depth() < 3 && self.eat("INCLUDE INTERNAL STAGES");
+                Body::Clone { source, point, scope: CloneScope { skips_expired, has_internal_stages } }
             }
+            _ if kind.is_about_files() => Body::Files(self.file_object(kind, true)?),
+            ObjectKind::Table if self.eat("USING TEMPLATE") => Body::Template(self.query()?),
             ObjectKind::Table if self.eat("LIKE") => Body::Like(self.name()?),
             ObjectKind::Table => self.table_body(&mut properties, &mut cluster_key)?,
             ObjectKind::View => {

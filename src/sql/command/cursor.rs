@@ -10,12 +10,15 @@ use crate::error::{Error, Result};
 use crate::sql::syntax;
 use crate::types::{Identifier, suggestion};
 
-const OBJECT_KINDS: [(&str, ObjectKind); 7] = [
+const OBJECT_KINDS: [(&str, ObjectKind); 10] = [
     ("TABLE", ObjectKind::Table),
     ("VIEW", ObjectKind::View),
     ("STREAM", ObjectKind::Stream),
     ("SEQUENCE", ObjectKind::Sequence),
     ("TASK", ObjectKind::Task),
+    ("STAGE", ObjectKind::Stage),
+    ("FILE FORMAT", ObjectKind::FileFormat),
+    ("PIPE", ObjectKind::Pipe),
     ("SCHEMA", ObjectKind::Schema),
     ("DATABASE", ObjectKind::Database),
 ];
@@ -179,7 +182,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn object_kind(&mut self) -> Result<ObjectKind> {
-        let what = "TABLE, VIEW, STREAM, SEQUENCE, TASK, SCHEMA or DATABASE";
+        let what = "TABLE, VIEW, STREAM, SEQUENCE, TASK, STAGE, FILE FORMAT, PIPE, SCHEMA or DATABASE";
         self.eat_object_kind().map_or_else(|| self.none_of(&OBJECT_KINDS.map(|(word, _)| word), what), Ok)
     }
 

@@ -27,12 +27,15 @@ pub(crate) struct Show {
     pub limit: Option<u64>,
 }
 
-const LISTINGS: [(&str, Listing); 15] = [
+const LISTINGS: [(&str, Listing); 18] = [
     ("TABLES", Listing::Objects(ObjectKind::Table)),
     ("VIEWS", Listing::Objects(ObjectKind::View)),
     ("STREAMS", Listing::Objects(ObjectKind::Stream)),
     ("SEQUENCES", Listing::Objects(ObjectKind::Sequence)),
     ("TASKS", Listing::Objects(ObjectKind::Task)),
+    ("STAGES", Listing::Objects(ObjectKind::Stage)),
+    ("FILE FORMATS", Listing::Objects(ObjectKind::FileFormat)),
+    ("PIPES", Listing::Objects(ObjectKind::Pipe)),
     ("SCHEMAS", Listing::Objects(ObjectKind::Schema)),
     ("DATABASES", Listing::Objects(ObjectKind::Database)),
     ("PROCEDURES", Listing::Objects(ObjectKind::Procedure)),

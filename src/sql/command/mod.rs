@@ -6,12 +6,14 @@ mod block;
 mod change;
 mod cluster_key;
 mod control;
+mod copy;
 mod create;
 mod cursor;
 mod inspect;
 mod routine;
 pub(super) mod script;
 mod search;
+mod stage;
 mod task;
 
 use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query};
@@ -19,10 +21,12 @@ use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query};
 pub(super) use alter::{Alter, Alteration, ColumnChange};
 pub(super) use change::{Assignment, Change, Insert, MergeAction, MergeClause, Target};
 pub(super) use cluster_key::parse_cluster_key;
+pub(super) use copy::{CopyIntoStage, CopyIntoTable, Transformation, parse_copy};
 pub(super) use create::{Body, ColumnClause, Constraint, ConstraintKind, Create, DefaultClause, TableElements};
 use cursor::Cursor;
 pub(super) use inspect::{Listing, Show};
 pub(super) use routine::{ChangeRoutine, CreateRoutine, RoutineChange, RoutineName, parse_function, parse_procedure};
+pub(super) use stage::{FileAction, FileClauses, FileCommand, FileObject};
 pub(super) use task::{TaskChange, TaskClause, TaskCommand};
 
 use crate::catalog::ObjectKind;
@@ -50,6 +54,7 @@ pub(super) enum Command {
     Use(ObjectKind, ObjectName),
     UseBranch(Identifier),
     Task(TaskCommand),
+    Files(FileCommand),
     Begin,
     Commit,
     Rollback,
@@ -70,6 +75,7 @@ pub(super) enum Define {
     Drop { kind: ObjectKind, name: ObjectName, if_exists: bool, restrict: bool },
     Undrop { kind: ObjectKind, name: ObjectName },
     EnableTasks(Box<Expr>),
+    RefreshPipe { name: ObjectName, if_exists: bool, options: Vec<(String, String)> },
 }
 
 /// `word(key => value)`, as in `AT(VERSION => 7)`.
@@ -101,9 +107,10 @@ pub(super) fn parse_expression(sql: &str) -> Result<Expr> {
     cursor.finish().map(|()| expression)
 }
 
-const VERBS: [&str; 23] = [
+const VERBS: [&str; 30] = [
     "SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "CREATE", "ALTER", "DROP", "UNDROP", "COMMENT",
     "SHOW", "DESCRIBE", "DESC", "EXPLAIN", "SET", "UNSET", "USE", "BEGIN", "START", "COMMIT", "ROLLBACK", "VACUUM",
+    "COPY", "PUT", "GET", "LIST", "LS", "REMOVE", "RM",
 ];
 
 impl Cursor<'_> {
@@ -126,6 +133,8 @@ impl Cursor<'_> {
             "DELETE" => Command::Change(self.delete()?),
             "MERGE" => Command::Change(self.merge()?),
             "TRUNCATE" => Command::Change(self.truncate()?),
+            "COPY" => Command::Change(self.copy()?),
+            verb @ ("PUT" | "GET" | "LIST" | "LS" | "REMOVE" | "RM") => self.file_command(verb)?,
             "CREATE" => Command::Define(Define::Create(Box::new(self.create()?))),
             "ALTER" if self.eat("SESSION") => Command::SetParameters(self.set_or_unset()?),
             "ALTER" => self.alter()?,

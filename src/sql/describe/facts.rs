@@ -15,7 +15,7 @@ use crate::version::{ObjectId, State};
 
 impl Lineage {
     /// The name of the database, at level 0, or the schema, at level 1, that holds it.
-    pub(super) fn container_name(&self, level: usize) -> Option<&str> {
+    pub(in crate::sql) fn container_name(&self, level: usize) -> Option<&str> {
         self.containers.get(level).map(|container| container.name.as_str())
     }
 

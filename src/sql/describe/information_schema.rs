@@ -7,12 +7,14 @@ use super::report::Columns;
 use crate::catalog::{Lineage, ObjectKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::context::Context;
+use crate::sql::loading::copy_history;
 use crate::sql::query::Planner;
 use crate::sql::recall::query_history;
 use crate::types::{ColumnType, Identifier, Name, suggestion};
 
-const VIEWS: [&str; 10] = [
+const VIEWS: [&str; 11] = [
     "AUTOMATIC_CLUSTERING_HISTORY",
+    "COPY_HISTORY",
     "DATABASES",
     "SCHEMATA",
     "TABLES",
@@ -70,6 +72,7 @@ pub(crate) fn information_schema(context: &Context<'_>, planner: &Planner<'_>, n
         "TABLE_CONSTRAINTS" => constraints(&list(ObjectKind::Table)?)?,
         "AUTOMATIC_CLUSTERING_HISTORY" => clustering_history(context, &list(ObjectKind::Table)?, i64::MIN, i64::MAX)?,
         "TABLE_STORAGE_METRICS" => storage_metrics(context, &database)?,
+        "COPY_HISTORY" => copy_history(context, &list(ObjectKind::Table)?, &|_| true)?,
         "QUERY_HISTORY" => query_history(context)?,
         other => {
             let message = format!(

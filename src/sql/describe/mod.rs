@@ -8,12 +8,13 @@ mod report;
 mod routines;
 mod search;
 mod show;
+mod stages;
 mod streams;
 mod tasks;
 
 pub(super) use clustering_history::clustering_history_function;
 pub(super) use information_schema::information_schema;
-pub(super) use report::Report;
+pub(super) use report::{Columns, Report};
 pub(super) use routines::describe_routine;
 pub(super) use search::search_optimization;
 pub(super) use show::{describe, show};

@@ -55,6 +55,7 @@ pub(super) fn list(context: &Context<'_>, kind: ObjectKind, objects: Vec<Lineage
             .number("interval", |(_, definition, _)| definition.step)
             .maybe_text("comment", |(sequence, ..)| sequence.object.comment.as_ref())
             .finish(),
+        ObjectKind::Stage | ObjectKind::FileFormat | ObjectKind::Pipe => super::stages::list(kind, &objects)?,
         ObjectKind::Task => super::tasks::list(objects)?,
         ObjectKind::Stream => super::streams::list(context, objects)?,
         _ => {

@@ -25,7 +25,7 @@ impl Report {
         Columns { items, report: Self(Vec::new()) }
     }
 
-    fn into_batch(self) -> Result<RecordBatch> {
+    pub fn into_batch(self) -> Result<RecordBatch> {
         Ok(RecordBatch::try_from_iter_with_nullable(self.0.into_iter().map(|(name, array)| (name, array, true)))?)
     }
 

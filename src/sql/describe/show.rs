@@ -236,9 +236,11 @@ pub(crate) fn describe(context: &Context<'_>, kind: ObjectKind, name: &ObjectNam
     let name = planner.name(name)?;
     let object = context.directory(|directory| directory.resolve_any(&name, kind))?;
     Ok(match kind {
-        ObjectKind::Stream | ObjectKind::Sequence | ObjectKind::Task => {
+        ObjectKind::Stream | ObjectKind::Sequence | ObjectKind::Task | ObjectKind::Pipe => {
             objects::list(context, kind, vec![object.expect_kind(kind)?])?
         }
+        ObjectKind::Stage => super::stages::describe_stage(context, &object)?,
+        ObjectKind::FileFormat => super::stages::describe_format(&object)?,
         ObjectKind::Database | ObjectKind::Schema => {
             let children = context.directory(|directory| directory.children(object.object.id))?;
             Report::of(&children.into_iter().map(|child| Lineage::within(Some(&object), child)).collect::<Vec<_>>())

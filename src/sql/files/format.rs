@@ -8,7 +8,6 @@ use arrow::array::timezone::Tz;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 
-use super::OptionValue;
 use super::columnar::{self, ParquetWriter};
 use super::compression::Compression;
 use super::csv::{self, CsvFormat, CsvWriter};
@@ -16,6 +15,7 @@ use super::json::{self, JsonFormat, JsonWriter};
 use super::options::{FileType, FormatOption, Options};
 use super::text::{Charset, Input, Output};
 use super::values::{Caller, Formats, Rules, Target, quoted};
+use crate::catalog::OptionValue;
 use crate::error::{Error, ErrorKind, Result};
 use crate::monitor::Monitor;
 use crate::types::{ColumnType, display_name};

@@ -26,7 +26,7 @@ use datafusion::common::ScalarValue;
 #[cfg(feature = "cli")]
 pub(crate) use self::columnar::expects_panic;
 pub(crate) use self::format::{FileFormat, FileWriter, ReadOptions, Records, Rejected, Wanted};
-pub(crate) use self::options::{FileType, OptionValue};
+pub(crate) use self::options::FileType;
 pub(crate) use self::paths::matching as matching_paths;
 use self::scan::FileTable;
 use crate::error::{Error, Result};

@@ -2,24 +2,15 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::compression::Compression;
 use super::csv::{Blanks, CsvFormat, Dialect, MAX_DELIMITER_BYTES};
 use super::json::JsonFormat;
 use super::text::Charset;
 use super::values::Formats;
+use crate::catalog::OptionValue;
 use crate::error::{Error, Result};
 use crate::types::suggestion;
 use crate::types::variant::Duplicates;
-
-/// A value as it is written: `'x'`; `TRUE`, `NONE`, `CSV` or `3`; `('a', 'b')`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum OptionValue {
-    Text(String),
-    Word(String),
-    List(Vec<String>),
-}
 
 /// As SQL.
 impl fmt::Display for OptionValue {

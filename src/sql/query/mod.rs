@@ -23,13 +23,13 @@ use datafusion::sql::sqlparser::ast;
 
 pub(crate) use self::batches::Batches;
 pub(super) use self::bind::common_type;
-pub(crate) use self::bind::{ChangedRows, Clause, Pairing, Side};
+pub(crate) use self::bind::{ChangedRows, Clause, Pairing, Side, field_position, fields_mentioned};
 pub(crate) use self::engine::Engine;
 pub(crate) use self::flatten::Flatten;
 pub(crate) use self::kernels::{ANY_ARGUMENTS, Arithmetic, Cast, Operation, invoke};
 pub(crate) use self::planner::Planner;
 use crate::catalog::Lineage;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::types::{Identifier, Name};
 
 /// What the names in one statement refer to.
@@ -74,6 +74,16 @@ pub(crate) trait Environment {
         _named: &[(String, ScalarValue)],
     ) -> Option<Result<Arc<dyn TableProvider>>> {
         None
+    }
+
+    /// The files at `@stage/path`, as so many fields and then the METADATA$ columns.
+    fn staged_rows(
+        &self,
+        location: &str,
+        _: &[(String, ScalarValue)],
+        _fields: usize,
+    ) -> Result<Arc<dyn TableProvider>> {
+        Err(Error::unsupported(format!("{location} cannot be read here; load it into a table")))
     }
 
     /// The statement uses something that may differ next time although no table changes: chance, the time, a file.

@@ -1,5 +1,6 @@
 //! A session: runs statements one after another, and keeps the transaction that they are in.
 
+mod pipe;
 mod task;
 mod transactions;
 
@@ -11,7 +12,7 @@ use super::recall::{Recording, answer_query};
 use super::result::Output;
 use super::settings::Settings;
 use super::syntax::with_deep_stack;
-use super::{QueryResult, clustering, describe, scan, statements};
+use super::{QueryResult, clustering, describe, loading, scan, statements};
 use crate::Monitor;
 use crate::catalog::{ObjectKind, Reader};
 use crate::error::{Error, Result};
@@ -134,6 +135,7 @@ impl Session {
                 let report = table.map(|table| self.database.recluster(table, &self.monitor)).transpose()?;
                 self.answer(clustering::report(report.unwrap_or_default())?)
             }
+            Command::Files(command) => self.read(|context| loading::file_command(context, &command)?.into_output()),
             Command::Task(command) => self.task_command(command),
             Command::Vacuum { is_dry_run } => {
                 let report = self.database.run_vacuum(is_dry_run, &self.monitor)?;

@@ -6,6 +6,7 @@
 mod blocks;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use self::blocks::Blocks;
 use crate::error::{Error, ErrorKind, Result};
@@ -178,6 +179,25 @@ pub(super) fn estimate_tokens(sql: &str) -> usize {
     sql.bytes().filter(counts).count()
 }
 
+/// Where a statement has `@stage/path` or `file:///path` without quotes around it.
+pub(super) fn bare_locations(sql: &str) -> Vec<Range<usize>> {
+    let (mut state, mut word_start, mut found) = (State::Code, 0, Vec::<Range<usize>>::new());
+    for (at, byte) in sql.bytes().enumerate() {
+        let before = state;
+        state = before.after(byte);
+        match (before, state) {
+            (State::Url, State::Url) | (State::Stage | State::QuotedStage, State::Stage | State::QuotedStage) => {
+                found.last_mut().into_iter().for_each(|location| location.end = at + 1);
+            }
+            (_, State::Stage) => found.push(at..at + 1),
+            (_, State::Url) => found.push(word_start..at + 1),
+            (State::Word, State::Word | State::Colon) | (_, State::ColonSlash) => {}
+            _ => word_start = at,
+        }
+    }
+    found
+}
+
 /// What the last byte was part of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum State {
@@ -192,6 +212,9 @@ enum State {
     ColonSlash,
     /// An unquoted location such as `file:///data/*.csv`, in which `//` and `/*` open nothing.
     Url,
+    /// Likewise `@stage/path`, which also ends at a bracket or comma.
+    Stage,
+    QuotedStage,
     LineComment,
     BlockComment,
     BlockCommentStar,
@@ -219,11 +242,15 @@ impl State {
             (String | StringBackslash, _) => String,
             (DollarString, b'$') => DollarStringDollar,
             (DollarString | DollarStringDollar, _) | (Dollar, b'$') => DollarString,
+            (QuotedStage, b'"') => Stage,
+            (QuotedStage, _) | (Stage, b'"') => QuotedStage,
+            (Stage, _) if !b";(),".contains(&byte) && !byte.is_ascii_whitespace() => Stage,
             (QuotedName, _) | (_, b'"') => QuotedName,
             (_, b'\'') => String,
             (Colon, b'/') => ColonSlash,
             (ColonSlash, b'/') => Url,
             (Url, _) if byte != b';' && !byte.is_ascii_whitespace() => Url,
+            (_, b'@') => Stage,
             (Word, b'$') => Word,
             (_, b'$') => Dollar,
             (_, b'-') => Dash,
@@ -265,6 +292,7 @@ mod tests {
             "a$$b $1 - 1 / 2 -",
             "PUT file:///data/*.csv",
             "BEGIN RETURN v:case + v:a.case; RETURN {'a':CASE WHEN b THEN 1 END}; END",
+            r#"LIST @"a;b"/x--y//z/*"#,
             "-",
         ] {
             let next_line = 1 + statement.matches('\n').count() as u64;

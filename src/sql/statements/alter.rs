@@ -54,6 +54,7 @@ impl Running<'_, '_> {
                 let object = self.statement.resolve_locked(&name, alter.kind)?;
                 self.statement.rename(&object, &self.name(new_name)?)
             }
+            Alteration::Files(given) => self.alter_file_object(&name, alter.kind, given),
             Alteration::Task(change) => self.alter_task(&name, change),
             Alteration::Properties(properties) => self.set_properties(&name, alter.kind, properties),
             Alteration::Add { elements, if_not_exists } => self.change_columns(&name, |context, table| {

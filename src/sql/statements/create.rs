@@ -12,6 +12,7 @@ use crate::sql::command::{Body, Create, Point, TableElements};
 use crate::sql::constant::{Constant, Properties};
 use crate::sql::context::Context;
 use crate::sql::delta::BoundView;
+use crate::sql::loading::template_columns;
 use crate::sql::query::Planner;
 use crate::table::{At, NewObject, OnRepeat, StreamSpec, TableSpec};
 use crate::types::ColumnSpec;
@@ -53,7 +54,7 @@ impl Running<'_, '_> {
             extension_days: &mut new.extension_days,
         }
         .take_from(&mut properties, kind)?;
-        let is_new_table = matches!(create.body, Body::Table { .. } | Body::Like(_));
+        let is_new_table = matches!(create.body, Body::Table { .. } | Body::Like(_) | Body::Template(_));
         let max_partition_rows =
             if is_new_table { properties.take("MAX_PARTITION_ROWS", Constant::whole)? } else { None };
         let layout = TableSpec { max_partition_rows, cluster_key: create.cluster_key.clone(), ..TableSpec::default() };
@@ -66,11 +67,17 @@ impl Running<'_, '_> {
         }
         let created = match &create.body {
             Body::Task(clauses) => self.create_task(new, clauses)?,
+            Body::Files(given) => self.create_file_object(&new, kind, given)?,
+            Body::Template(query) => {
+                let columns = self.plan(|planner| template_columns(planner, query))?;
+                let elements = TableElements { columns, constraints: Vec::new() };
+                self.statement.create_table(&new, self.define(&new, &elements, None, layout)?)?
+            }
             Body::Container => self.statement.create_container(&new, kind)?,
             Body::Sequence => self.statement.create_sequence(&new, counting(&mut properties)?)?,
-            Body::Clone { source, point, skips_expired } => {
+            Body::Clone { source, point, scope } => {
                 let source = self.readable(source, kind)?;
-                self.statement.clone_object(&source, &new, &self.at(point.as_ref())?, *skips_expired)?
+                self.statement.clone_object(&source, &new, &self.at(point.as_ref())?, *scope)?
             }
             Body::Like(source) => {
                 let mut definition = self.readable(source, kind)?.table_definition()?.clone();

@@ -1,17 +1,20 @@
 //! Carries out the statements that write, by calling the same operations as the Rust API.
 
 mod alter;
+mod copy;
 mod create;
 mod elements;
 mod insert;
 mod modify;
 mod routine;
+mod stage;
 mod task;
 
 use arrow::array::ArrayRef;
 use arrow::array::timezone::Tz;
 use datafusion::sql::sqlparser::ast::ObjectName;
 
+pub(super) use self::copy::lock_for_load;
 use super::command::{Alteration, Change, Command, Define, Point};
 use super::constant::Constant;
 use super::context::Context;
@@ -39,11 +42,17 @@ pub(super) fn change(statement: &mut Statement<'_>, settings: &Settings, change:
         Change::Update { target, .. } | Change::Delete { target, .. } | Change::Merge { target, .. } => {
             running.modify(&target.name, change)
         }
+        Change::Load(copy) => running.load(copy),
+        Change::Unload(copy) => running.unload(copy),
         Change::Truncate { name, if_exists } => match running.lock_writable(name) {
             Err(error) if *if_exists && error.kind() == ErrorKind::NotFound && settings.branch.is_none() => {
                 Output::done()
             }
-            table => running.delete_all(&table?, "TRUNCATE").and_then(|_| Output::done()),
+            table => {
+                let table = table?;
+                running.statement.clear_load_history(&table)?;
+                running.delete_all(&table, "TRUNCATE").and_then(|_| Output::done())
+            }
         },
         Change::SetOffset { name, channel, position, expected } => {
             let table = running.lock_writable(name)?;
@@ -103,6 +112,7 @@ pub(super) fn define(statement: &mut Statement<'_>, settings: &Settings, define:
             report(&object, "dropped")
         }
         Define::EnableTasks(name) => running.enable_tasks(name).and_then(|()| Output::done()),
+        Define::RefreshPipe { name, options, .. } => running.refresh_pipe(name, options),
         Define::Undrop { kind, name } => {
             let dropped = running.find_dropped(*kind, name)?;
             running.statement.undrop(dropped.clone())?;
@@ -112,11 +122,9 @@ pub(super) fn define(statement: &mut Statement<'_>, settings: &Settings, define:
 }
 
 fn report(object: &Lineage, what_happened: &str) -> Result<Output> {
-    Output::status(format!(
-        "{:?} {} successfully {what_happened}.",
-        object.object.kind(),
-        display_name(&object.object.name)
-    ))
+    let mut kind = object.object.kind().to_string();
+    kind[..1].make_ascii_uppercase();
+    Output::status(format!("{kind} {} successfully {what_happened}.", display_name(&object.object.name)))
 }
 
 /// Turns the failure that `IF EXISTS` or `IF NOT EXISTS` allows for into a success. Doing so after the fact also
@@ -125,7 +133,7 @@ pub(super) fn excuse(define: &Define, error: Error) -> Result<Output> {
     let allowed = match define {
         Define::Create(create) if create.if_not_exists => ErrorKind::AlreadyExists,
         Define::CreateRoutine(create) if create.if_not_exists => ErrorKind::AlreadyExists,
-        Define::Drop { if_exists: true, .. } => ErrorKind::NotFound,
+        Define::Drop { if_exists: true, .. } | Define::RefreshPipe { if_exists: true, .. } => ErrorKind::NotFound,
         Define::Alter(alter) => match alter.alteration {
             Alteration::CreateReference { if_not_exists: true, .. } => ErrorKind::AlreadyExists,
             _ => return Err(error),

@@ -2,6 +2,7 @@
 
 mod column_type;
 mod dialect;
+mod locations;
 mod nesting;
 #[cfg(test)]
 mod tests;

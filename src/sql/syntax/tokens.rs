@@ -1,11 +1,9 @@
 //! Reads tokens as Snowflake does, where `sqlparser` differs: letter case, escapes, `db..t` and precedence.
 
-use datafusion::sql::sqlparser::dialect::SnowflakeDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
-use datafusion::sql::sqlparser::parser::ParserError;
-use datafusion::sql::sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
-use super::{position, variables};
+use super::{locations, position, variables};
 use crate::error::{Error, Result};
 use crate::types::check_identifier;
 
@@ -14,8 +12,7 @@ pub(crate) const IS_DISTINCT_FROM: &str = "IS DISTINCT FROM";
 pub(crate) const IS_NOT_DISTINCT_FROM: &str = "IS NOT DISTINCT FROM";
 
 pub(super) fn read(sql: &str) -> Result<Vec<TokenWithSpan>> {
-    let mut tokenizer = Tokenizer::new(&SnowflakeDialect, sql).with_unescape(false);
-    let raw = tokenizer.tokenize_with_location().map_err(ParserError::from)?;
+    let raw = locations::tokenize(sql)?;
     let mut tokens: Vec<TokenWithSpan> = Vec::with_capacity(raw.len() + 2);
     let mut path = Path::default();
     let mut end = Location::new(1, 1);

@@ -3,22 +3,38 @@
 use std::collections::HashMap;
 
 use super::NewObject;
-use crate::catalog::{Activity, Definition, Lifetime, Lineage, Object, ObjectKind, TableDefinition};
+use crate::catalog::{
+    Activity, Definition, Lifetime, Lineage, Object, ObjectKind, PipeState, TableDefinition, stage_directory,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::history::{Point, unavailable};
 use crate::table::{At, Statement, version_before};
 use crate::types::{Column, ColumnDefault};
 use crate::version::{Entry, ObjectId, Summary, Version};
 
+/// What the clone of a schema or database takes along.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct CloneScope {
+    /// Tables that no longer reach back to the point are left out.
+    pub skips_expired: bool,
+    pub has_internal_stages: bool,
+}
+
 impl Statement<'_> {
-    /// Clones a table, branch, schema, database, stream or sequence. With `skips_expired`, a container's tables
-    /// that no longer reach back to `at` are left out.
-    pub fn clone_object(&mut self, source: &Lineage, new: &NewObject, at: &At, skips_expired: bool) -> Result<Lineage> {
+    /// Clones an object of any kind that has no overloads.
+    pub fn clone_object(&mut self, source: &Lineage, new: &NewObject, at: &At, scope: CloneScope) -> Result<Lineage> {
+        if scope.has_internal_stages {
+            // Until the commit, no object owns the files that are copied.
+            self.lock(ObjectId::ROOT, "the vacuum")?;
+        }
         let original = source.table();
         let kind = original.object.kind();
         let refusal = |cause: &str| Err(Error::invalid(format!("{source} cannot be cloned {cause}")));
         if *at != At::Now && (original.object.owner().is_some() || !kind.can_be_undropped()) {
             return refusal("as it was in the past; leave out AT or BEFORE");
+        }
+        if original.object.definition.is_internal_stage() || kind == ObjectKind::Pipe {
+            return refusal("by itself; clone its schema, or create another");
         }
         let point = if kind == ObjectKind::Table { Some(self.locate(source, at)?) } else { None };
         let definition = match &point {
@@ -42,7 +58,7 @@ impl Statement<'_> {
         }
         match point {
             Some(point) => self.fork(clone.object.id, point, "CLONE"),
-            None if kind.can_be_undropped() => self.clone_contents(source, &clone, at, skips_expired)?,
+            None if kind.can_be_undropped() => self.clone_contents(source, &clone, at, scope)?,
             None => {}
         }
         Ok(clone)
@@ -50,7 +66,7 @@ impl Statement<'_> {
 
     /// A clone that is as permanent as its source.
     pub fn clone_like(&mut self, source: &Lineage, new: NewObject, at: &At) -> Result<Lineage> {
-        self.clone_object(source, &NewObject { is_transient: !source.is_permanent(), ..new }, at, false)
+        self.clone_object(source, &NewObject { is_transient: !source.is_permanent(), ..new }, at, CloneScope::default())
     }
 
     /// Starts a log at a point of another.
@@ -103,7 +119,7 @@ impl Statement<'_> {
         }
     }
 
-    fn clone_contents(&mut self, source: &Lineage, clone: &Lineage, at: &At, skips_expired: bool) -> Result<()> {
+    fn clone_contents(&mut self, source: &Lineage, clone: &Lineage, at: &At, scope: CloneScope) -> Result<()> {
         let version = self.version_of(source, at)?;
         let pin = self.engine().catalog.pin(version)?;
         let oldest = self.directory(|directory| {
@@ -116,7 +132,7 @@ impl Statement<'_> {
             ));
         }
         let mut copies = Vec::new();
-        self.copy_children(source.object.id, clone, version, skips_expired, &mut copies)?;
+        self.copy_children(source.object.id, clone, version, scope, &mut copies)?;
         copies.retain(|(_, copy)| copy.kind() != ObjectKind::Task || !matches!(at, At::Timestamp(_)));
         let new_ids: HashMap<ObjectId, ObjectId> = copies.iter().map(|(original, copy)| (*original, copy.id)).collect();
         self.at_commit(move |commit, _| {
@@ -140,6 +156,7 @@ impl Statement<'_> {
                             }
                         }
                     }
+                    Definition::Pipe(_) => commit.copy_pipe_files(original, copy.id)?,
                     _ => {}
                 }
                 commit.copy_next_values(original, copy.id)?;
@@ -157,7 +174,7 @@ impl Statement<'_> {
         source: ObjectId,
         into: &Lineage,
         version: Version,
-        skips_expired: bool,
+        scope: CloneScope,
         copies: &mut Vec<(ObjectId, Object)>,
     ) -> Result<()> {
         for child in self
@@ -183,7 +200,7 @@ impl Statement<'_> {
                         self.fork(copy.object.id, point, "CLONE");
                     }
                     Err(error) if error.kind() != ErrorKind::HistoryUnavailable => return Err(error),
-                    Err(_) if skips_expired => continue,
+                    Err(_) if scope.skips_expired => continue,
                     Err(error) => {
                         return Err(Error::new(
                             error.kind(),
@@ -192,7 +209,15 @@ impl Statement<'_> {
                     }
                 }
             } else if child.kind() == ObjectKind::Schema {
-                self.copy_children(child.id, &copy, version, skips_expired, copies)?;
+                self.copy_children(child.id, &copy, version, scope, copies)?;
+            } else if child.definition.is_internal_stage() {
+                if !scope.has_internal_stages {
+                    continue;
+                }
+                let disk = &self.engine().catalog.disk;
+                disk.copy_tree(&stage_directory(child.id), disk, &stage_directory(copy.object.id))?;
+            } else if matches!(&child.definition, Definition::Pipe(pipe) if pipe.is_on_internal_stage) {
+                continue;
             }
             copies.push((child.id, copy.object));
         }
@@ -200,11 +225,13 @@ impl Statement<'_> {
     }
 }
 
-/// The clone of a task is suspended.
+/// The clone of a task is suspended, and that of a pipe paused.
 fn at_rest(definition: &Definition) -> Definition {
     let mut copy = definition.clone();
-    if let Definition::Task(task) = &mut copy {
-        task.activity = Activity::NeverResumed;
+    match &mut copy {
+        Definition::Task(task) => task.activity = Activity::NeverResumed,
+        Definition::Pipe(pipe) => pipe.state = PipeState::Cloned,
+        _ => {}
     }
     copy
 }

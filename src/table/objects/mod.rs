@@ -15,6 +15,7 @@ mod spec;
 mod task;
 
 pub(super) use alter::update_object;
+pub(crate) use clone::CloneScope;
 pub use cluster_key::ClusterKey;
 pub(crate) use cluster_key::TermSpec;
 pub(crate) use columns::Alteration;

@@ -47,6 +47,10 @@ impl Statement<'_> {
             if kind == ObjectKind::Tag { Definition::Tag(reference) } else { Definition::Branch(reference) };
         let object = Object::new(self.new_object_id()?, table.object.id, &name.text, definition);
         let created = self.add_object(Lineage::within(Some(&table), object), false)?;
+        if let Entry::Fork { log, version, .. } = base_entry {
+            self.replace_load_history(base, &self.load_history_at(log, version)?)?;
+        }
+        self.replace_load_history(created.object.id, &self.load_history_at(point.of.object.id, point.version)?)?;
         self.at_commit(move |commit, _| commit.start_log(base, &base_entry));
         self.fork(created.object.id, point, &format!("CREATE {}", kind.to_string().to_uppercase()));
         Ok(created)

@@ -1,6 +1,7 @@
 //! Writing: every change to rows becomes one edit of new partitions and deletions.
 
 mod by_predicate;
+mod load_history;
 mod merge;
 mod offsets;
 mod publish;
@@ -10,8 +11,9 @@ mod rules;
 mod upkeep;
 mod writer;
 
+pub(super) use load_history::LoadChange;
 pub use merge::Merge;
 pub(crate) use rewrite::Rewrite;
-pub(super) use rules::RowRules;
+pub(crate) use rules::RowRules;
 pub(crate) use upkeep::keep_up_after_commit;
 pub(crate) use writer::{OnRepeat, TableWriter};

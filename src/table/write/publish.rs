@@ -26,6 +26,7 @@ impl Statement<'_> {
         let Definition::Branch(reference) = branch.object.definition.clone() else {
             return Err(Error::invalid(format!("main is {table} itself; name one of its branches")));
         };
+        self.lock_load_history(table)?;
         let (ours, theirs) = (self.snapshot(table, &At::Now)?, self.snapshot(&branch, &At::Now)?);
         let branch_version = theirs.state.last_change.stamp.version;
         if let Some(unknown) = options.audited_version.filter(|audited| *audited > self.version()) {
@@ -72,6 +73,9 @@ impl Statement<'_> {
         let (log, seen) = (table.object.id, ours.taken_at);
         let (base, statement, published_state) =
             (ObjectId(self.engine().catalog.new_id()?), self.id, theirs.state.clone());
+        let loaded = self.load_history(branch.object.id)?;
+        self.carry_loads(table, &self.load_history(reference.base)?, &loaded)?;
+        self.replace_load_history(base, &loaded)?;
         self.at_commit(move |commit, directory| {
             // The base is the state that was checked. An insert that slips onto the branch meanwhile stays unpublished.
             commit.start_log(base, &Entry::Checkpoint(published_state))?;

@@ -11,6 +11,7 @@ use crate::version::{Edit, Summary};
 impl Statement<'_> {
     /// `table` must be locked.
     pub fn restore(&mut self, table: &Lineage, at: &At) -> Result<Outcome> {
+        self.lock_load_history(table)?;
         let (present, past) = (self.snapshot(table, &At::Now)?, self.snapshot(table, at)?);
         refuse_tag(&present)?;
         let written_by = past
@@ -33,6 +34,8 @@ impl Statement<'_> {
         };
         let summary = Summary { inserted: gained.len(), deleted: lost.len(), ..Summary::new(self.id, operation) };
         self.carry_offsets(&present, &present.state, &past.state)?;
+        let loaded = self.load_history_at(past.source.table.object.id, past.taken_at)?;
+        self.replace_load_history(table.object.id, &loaded)?;
         self.hold(past.source.pin.clone());
         Ok(self.record(&present, edit, summary))
     }

@@ -179,10 +179,15 @@ impl TableWriter {
             return Ok(());
         }
         let arrays = self.rules.admit(self.spread(positions, batch.columns().to_vec()), batch.num_rows())?;
+        self.insert_admitted(&arrays)
+    }
+
+    /// Inserts whole rows that the table's [`RowRules`] have admitted.
+    pub fn insert_admitted(&mut self, arrays: &[ArrayRef]) -> Result<()> {
         let writer =
             self.inserts.take().map_or_else(|| self.snapshot.source.partition_writer(false, &self.staging), Ok)?;
-        self.inserted += batch.num_rows() as u64;
-        self.inserts.insert(writer).write(&arrays)
+        self.inserted += arrays.first().map_or(0, |array| array.len()) as u64;
+        self.inserts.insert(writer).write(arrays)
     }
 
     /// Gives rows new values in the columns at `positions`. Their other columns are read here.

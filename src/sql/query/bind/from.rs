@@ -12,7 +12,7 @@ use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, TableF
 use super::flatten::is_flatten;
 use super::inline::plain_arguments;
 use super::scope::{SourceColumn, Table};
-use super::{Binder, Relation, columns_of, project, refuse_any, unsupported};
+use super::{Binder, Relation, columns_of, project, refuse_any, staged, unsupported};
 use crate::error::{Error, Result};
 use crate::sql::query::generator;
 use crate::sql::{files, syntax};
@@ -64,6 +64,10 @@ impl Binder<'_> {
                     (args.is_some() && version.is_some(), "AT, BEFORE or CHANGES on a table function"),
                     (args.as_ref().is_some_and(|args| args.settings.is_some()), "SETTINGS"),
                 ])?;
+                if let Some(location) = staged::location(&name) {
+                    refuse_any(&[(version.is_some(), "AT, BEFORE or CHANGES on a stage")])?;
+                    return self.staged(location, args.map_or_else(Vec::new, |arguments| arguments.args), alias);
+                }
                 match args {
                     Some(arguments) => self.table_function(&name, arguments.args, alias, beside),
                     None => self.named_table(self.planner.name(&name)?, version, alias),
@@ -133,6 +137,8 @@ impl Binder<'_> {
             "SPLIT_TO_TABLE" => return self.source(expanded(self.split_to_table(arguments, beside))?, None, alias),
             _ => {}
         }
+        let reads_files = name == "VALIDATE" || name == "INFER_SCHEMA";
+        let arguments = if reads_files { staged::with_names_as_text(arguments) } else { arguments };
         let (mut positional, mut named) = (Vec::new(), Vec::new());
         for argument in arguments {
             match argument {
@@ -204,7 +210,12 @@ impl Binder<'_> {
     }
 
     /// Makes a relation's columns visible under its alias or name, and distinct from those of any other use of it.
-    fn source(&self, mut relation: Relation, name: Option<Name>, alias: Option<ast::TableAlias>) -> Result<Source> {
+    pub(super) fn source(
+        &self,
+        mut relation: Relation,
+        name: Option<Name>,
+        alias: Option<ast::TableAlias>,
+    ) -> Result<Source> {
         let mut table = name.map(|name| Table::Named(Rc::new(name)));
         if let Some(alias) = alias {
             relation = rename(relation, &alias)?;

@@ -25,6 +25,8 @@ pub(super) struct SourceColumn {
     pub is_replaced: bool,
     /// It comes straight from a table, whose scan can prune by it.
     pub is_stored: bool,
+    /// `*` leaves it out, and only its name reaches it.
+    pub is_hidden: bool,
 }
 
 #[derive(Clone)]
@@ -43,7 +45,7 @@ impl Table {
 
 impl SourceColumn {
     pub fn new(name: String, value: Typed) -> Self {
-        Self { table: None, name, value, is_replaced: false, is_stored: false }
+        Self { table: None, name, value, is_replaced: false, is_stored: false, is_hidden: false }
     }
 
     fn belongs_to(&self, qualifier: &[Identifier], matches: fn(&Identifier, &Identifier) -> bool) -> bool {
@@ -117,7 +119,8 @@ pub(super) fn find_column(columns: &[SourceColumn], parts: &[Identifier]) -> Res
     let Some((name, qualifier)) = parts.split_last() else { return Ok(None) };
     let candidates = covered(columns, qualifier);
     if let Some(Ok(ordinal)) = name.text.strip_prefix('$').filter(|_| !name.quoted).map(str::parse::<usize>) {
-        return Ok(ordinal.checked_sub(1).and_then(|at| candidates.get(at).copied()));
+        let found = ordinal.checked_sub(1).and_then(|at| candidates.get(at).copied());
+        return Ok(found.filter(|at| !columns[*at].is_hidden || columns[*at].name.starts_with('$')));
     }
     match matches(name, candidates.iter().map(|&at| (at, columns[at].name.as_str())))[..] {
         [] => Ok(None),

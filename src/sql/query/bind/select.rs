@@ -44,6 +44,7 @@ impl Clauses {
 impl Binder<'_> {
     pub(super) fn select(&self, select: ast::Select, order_by: Option<ast::OrderBy>) -> Result<Relation> {
         refuse_foreign_clauses(&select)?;
+        self.count_staged_fields(&select, &order_by)?;
         let source = self.from(select.from)?;
         let row_number = Column::from_name(self.planner.ledger.unique_name("SEQ"));
         let scope = Scope { row_number: Some(&row_number), ..Scope::of(&source.columns) };

@@ -27,6 +27,7 @@ impl Binder<'_> {
         } = options;
         refuse_any(&[(opt_except.is_some(), "* EXCEPT"), (opt_alias.is_some(), "an alias for *")])?;
         let columns = covered(scope.columns, table).into_iter().map(|at| &scope.columns[at]);
+        let columns = columns.filter(|column| !column.is_hidden);
         let mut items: Vec<_> = columns.map(|column| Item::new(column.name.clone(), column.value.clone())).collect();
         match table {
             _ if !items.is_empty() => {}

@@ -1,0 +1,30 @@
+//! Moves users' files in and out: stages, loads, unloads and pipes.
+//!
+//! The SQL layer resolves names and compiles expressions, and hands over a plan. A load's record of its files commits
+//! with its rows, so each file loads once whatever fails.
+
+mod content;
+mod decode;
+mod load;
+mod open_files;
+mod pipes;
+mod read_ahead;
+mod selection;
+mod shape;
+mod stage;
+mod transfer;
+mod unload;
+mod upload;
+mod validate;
+
+pub(crate) use content::OpenFile;
+pub(crate) use decode::{Decoding, METADATA_COLUMNS};
+pub(crate) use load::{LoadOptions, LoadPlan, OnError, load, load_for_pipe};
+pub(super) use pipes::Pipes;
+pub(crate) use pipes::pending_files;
+pub(crate) use selection::Selection;
+pub(crate) use shape::Compute;
+pub(crate) use stage::{Stage, StagedFile, checked_url};
+pub(crate) use transfer::{PutOptions, get, md5_sums, put};
+pub(crate) use unload::{UnloadOptions, unload};
+pub(crate) use validate::{first_rows, visit_errors};
