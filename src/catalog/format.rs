@@ -2,7 +2,7 @@
 
 use super::connections::{CATALOG_FILE, Connections};
 use super::sqlite::damaged;
-use super::{DATA_DIRECTORY, Definition, Durability, Object, Reader, Writer, commit};
+use super::{DATA_DIRECTORY, Definition, Durability, Object, Reader, Writer, commit, vfs};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Disk, Lease, LeaseId};
 use crate::version::ObjectId;
@@ -82,7 +82,7 @@ fn create(writer: &Writer<'_>, now_micros: i64) -> Result<()> {
     writer.execute_script(&format!(
         "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
     ))?;
-    writer.execute_script(include_str!("schema.sql"))?;
+    vfs::creating_tables(|| writer.execute_script(include_str!("schema.sql")))?;
     writer.execute("INSERT INTO counter VALUES (?, 0, 0, 3, 0, 0, 0)", [LeaseId::random()])?;
     let commit = commit::begin(writer, now_micros, LeaseId::random())?;
     let (database, schema) = (ObjectId(1), ObjectId(2));

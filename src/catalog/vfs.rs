@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code, reason = "SQLite's file layer is a C interface")]
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_char, c_int, c_void};
 
@@ -39,6 +39,17 @@ thread_local!(static MENDED: RefCell<Option<BTreeSet<Place>>> = const { RefCell:
 pub(super) fn noting_mended<T>(work: impl FnOnce() -> T) -> (T, BTreeSet<Place>) {
     MENDED.set(Some(BTreeSet::new()));
     (work(), MENDED.take().unwrap_or_default())
+}
+
+thread_local!(static IS_CREATING: Cell<bool> = const { Cell::new(false) });
+
+/// SQLite makes room for a new table by moving a page, and then reads the place that the page has left. In a
+/// catalog's first transaction that place has never been written, which is no damage.
+pub(super) fn creating_tables<T>(work: impl FnOnce() -> T) -> T {
+    IS_CREATING.set(true);
+    let outcome = work();
+    IS_CREATING.set(false);
+    outcome
 }
 
 #[repr(C)]
@@ -159,7 +170,8 @@ unsafe extern "C" fn open(
 
 unsafe extern "C" fn read(file: *mut sqlite3_file, buffer: *mut c_void, length: c_int, offset: i64) -> c_int {
     let code = call!(file.xRead(buffer, length, offset) or ffi::SQLITE_IOERR);
-    if ![ffi::SQLITE_OK, ffi::SQLITE_IOERR_SHORT_READ].contains(&code) {
+    let is_unwritten = code == ffi::SQLITE_IOERR_SHORT_READ && IS_CREATING.get();
+    if ![ffi::SQLITE_OK, ffi::SQLITE_IOERR_SHORT_READ].contains(&code) || is_unwritten {
         return code;
     }
     // SAFETY: the file is ours, and the read has filled the buffer, with zeros if it was short.
