@@ -108,8 +108,8 @@ SELECT "name", PARSE_JSON(SYSTEM$PIPE_STATUS('whole.from_outer')):executionState
 DROP STAGE inner_s;
 DROP FILE FORMAT f;
 VACUUM;
-SELECT COUNT(*) FROM @whole.inner_s;
---> 3
+SELECT COUNT(*) FROM @whole.inner_s (FILE_FORMAT => whole.f);
+--> 2
 SELECT MAX($2) FROM @bare.outer_s;
 --> b
 SELECT $1 FROM @outer_s;
