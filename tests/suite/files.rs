@@ -1,11 +1,11 @@
-//! Reading Parquet and CSV files through SQL.
+//! The functions that read Parquet, CSV and JSON files.
 
 use std::fs::{self, File};
 use std::sync::Arc;
 
 use firndb::arrow::array::{
-    ArrayRef, AsArray, DictionaryArray, Int8Array, Int64Array, ListArray, RecordBatch, StringArray,
-    TimestampMillisecondArray, UInt64Array,
+    ArrayRef, AsArray, DictionaryArray, Int8Array, Int64Array, IntervalYearMonthArray, ListArray, RecordBatch,
+    StringArray, TimestampMillisecondArray, UInt64Array,
 };
 use firndb::arrow::datatypes::{Int32Type, Int64Type};
 use firndb::arrow::util::display::array_value_to_string;
@@ -15,23 +15,23 @@ use parquet::file::properties::WriterProperties;
 use tempfile::TempDir;
 
 /// A session beside a folder of files, which statements call `$DIR`.
-struct Folder {
+pub struct Folder {
     session: Session,
-    directory: TempDir,
+    pub directory: TempDir,
 }
 
 impl Folder {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let directory = TempDir::new().unwrap();
         let session = Session::new(&Database::open(directory.path().join("db")).unwrap()).unwrap();
         Self { session, directory }
     }
 
-    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
         fs::write(self.directory.path().join(name), bytes).unwrap();
     }
 
-    fn write_parquet(&self, name: &str, columns: Vec<(&str, ArrayRef)>) {
+    pub fn write_parquet(&self, name: &str, columns: Vec<(&str, ArrayRef)>) {
         let batch = RecordBatch::try_from_iter(columns).unwrap();
         let file = File::create(self.directory.path().join(name)).unwrap();
         let properties = WriterProperties::builder().set_max_row_group_row_count(Some(7000)).build();
@@ -45,7 +45,7 @@ impl Folder {
     }
 
     /// The names and Arrow types of the columns, then each row, with `|` between values.
-    fn lines(&mut self, sql: &str) -> Result<Vec<String>> {
+    pub fn lines(&mut self, sql: &str) -> Result<Vec<String>> {
         let result = self.start(sql)?;
         let schema = result.schema();
         let header = schema.fields().iter().map(|field| format!("{} {}", field.name(), field.data_type()));
@@ -63,6 +63,18 @@ impl Folder {
         Ok(lines)
     }
 
+    /// The rows, with every value as SQL spells it.
+    pub fn rows(&mut self, query: &str) -> Result<Vec<String>> {
+        let schema = self.start(&format!("SELECT * FROM ({query}) LIMIT 0"))?.schema();
+        let texts = schema.fields().iter().map(|field| format!("\"{}\"::VARCHAR", field.name()));
+        Ok(self.lines(&format!("SELECT {} FROM ({query})", texts.collect::<Vec<_>>().join(", ")))?.split_off(1))
+    }
+
+    fn json(&mut self, text: impl AsRef<[u8]>, options: &str) -> Result<Vec<String>> {
+        self.write("data.json", text);
+        self.rows(&format!("SELECT * FROM read_json('$DIR/data.json'{options})"))
+    }
+
     fn csv(&mut self, text: impl AsRef<[u8]>, options: &str) -> Result<Vec<String>> {
         self.write("data.csv", text);
         self.lines(&format!("SELECT * FROM read_csv('$DIR/data.csv'{options})"))
@@ -70,7 +82,7 @@ impl Folder {
 }
 
 #[track_caller]
-fn assert_fails(outcome: Result<Vec<String>>, parts: &[&str]) {
+pub fn assert_fails(outcome: Result<Vec<String>>, parts: &[&str]) {
     let message = outcome.unwrap_err().to_string();
     assert!(parts.iter().all(|part| message.contains(part)), "{message}");
 }
@@ -117,6 +129,7 @@ fn parquet_types_widen_and_an_unsupported_column_fails_only_if_selected() {
     let mut folder = Folder::new();
     let columns: Vec<(&str, ArrayRef)> = vec![
         ("tags", Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1)])]))),
+        ("span", Arc::new(IntervalYearMonthArray::from(vec![1]))),
         ("i", Arc::new(Int8Array::from(vec![-3]))),
         ("u", Arc::new(UInt64Array::from(vec![u64::MAX]))),
         ("d", Arc::new(DictionaryArray::<Int32Type>::from_iter(["x"]))),
@@ -124,10 +137,11 @@ fn parquet_types_widen_and_an_unsupported_column_fails_only_if_selected() {
     ];
     folder.write_parquet("a.parquet", columns);
     assert_eq!(
-        folder.lines("SELECT * EXCLUDE tags FROM read_parquet('$DIR/a.parquet')").unwrap(),
+        folder.lines("SELECT * EXCLUDE (tags, span) FROM read_parquet('$DIR/a.parquet')").unwrap(),
         ["i Int64|u Decimal128(20, 0)|d Utf8|ts Timestamp(µs)", "-3|18446744073709551615|x|1970-01-01T00:00:01.500"]
     );
-    assert_fails(folder.lines("SELECT * FROM read_parquet('$DIR/a.parquet')"), &["tags", "List", "a.parquet"]);
+    assert_fails(folder.lines("SELECT * FROM read_parquet('$DIR/a.parquet')"), &["span", "Interval", "a.parquet"]);
+    assert_eq!(folder.rows("SELECT tags, tags[0] + 1 AS n FROM read_parquet('$DIR/a.parquet')").unwrap(), ["[1]|2"]);
 }
 
 #[test]
@@ -220,7 +234,7 @@ fn an_ambiguous_csv_file_names_the_option_that_settles_it() {
         ("country,2025\nPeru,7", "header or data", "header => TRUE", "Peru|7"),
         ("a,n\n,kg\nx,1", "second header row", "header => 2", "x|1"),
         ("a,n\nx,1\nTotal,1", "row of totals", "skip_footer => 1", "x|1"),
-        ("a,n\nx,1\ny", "line 3 has 1 field", "null_padding => TRUE", "y|NULL"),
+        ("a,n\nx,1\ny", "line 3: the row has 1 field", "null_padding => TRUE", "y|NULL"),
         ("a,n\n\"x,1", "never closed", "quote => ''", "\"x|1"),
     ] {
         assert_fails(folder.csv(text, ""), &["data.csv", cause, option]);
@@ -248,7 +262,8 @@ fn csv_options_are_honoured_or_refused() {
     assert_fails(folder.csv("n\n1000", ", types => 'n NUMBER(2)'"), &["line 2", "'1000' does not fit NUMBER(2,0)"]);
     assert_fails(folder.csv("n\n1", ", delimeter => ';'"), &["did you mean DELIMITER"]);
     assert_fails(folder.csv("n\n1", ", skip => 1.5"), &["skip", "whole number"]);
-    assert_fails(folder.csv(b"n\ncaf\xe9", ""), &["data.csv: line 2, column 1", "UTF-8"]);
+    assert_fails(folder.csv(b"n\ncaf\xe9", ""), &["data.csv: line 2", "caf", "encoding =>"]);
+    assert_eq!(folder.csv(b"n\ncaf\xe9", ", encoding => 'latin1'").unwrap()[1], "café");
 }
 
 #[test]
@@ -258,4 +273,69 @@ fn several_csv_files_share_one_set_of_types() {
     folder.write("b.csv", "PRICE;ID\n2.5;2\n");
     let lines = folder.lines("SELECT * FROM read_csv('$DIR/*.csv')").unwrap();
     assert_eq!(lines, ["id Int64|price Decimal128(18, 1)", "1|2.0", "2|2.5"]);
+}
+
+#[test]
+fn the_footer_of_a_long_csv_file_is_found() {
+    let mut folder = Folder::new();
+    let rows: String = (0..12_000).map(|row| format!("{row},{}\n", "x".repeat(100))).collect();
+    folder.write("a.csv", format!("n,t\n{rows}Total,1\nprinted today\n"));
+    let count = "SELECT COUNT(*) AS c, MAX(n) AS m FROM read_csv('$DIR/a.csv', sample_size => 9, skip_footer => 2)";
+    assert_eq!(folder.rows(count).unwrap(), ["12000|11999"]);
+}
+
+#[test]
+fn every_ordinary_way_of_saving_json_gives_the_same_rows() {
+    let one = r#"{"id": 9007199254740993, "zip": "00501", "price": 1.10, "day": "2026-01-02", "tags": ["a"]}"#;
+    let two = r#"{"zip": "é\"", "id": 2, "price": -7, "day": null, "tags": {"b": 1}, "late": true}"#;
+    let pretty = |text: &str| text.replace(", ", ",\n  ").replacen('{', "{\n  ", 1);
+    let lines = format!("{one}\n{two}\n");
+    let mut folder = Folder::new();
+    for text in [
+        lines.clone().into_bytes(),
+        format!("\u{feff}\r\n{one}\r\n\r\n{two}").into(),
+        format!("{one}{two}").into(),
+        format!("{one},\n{two},\n").into(),
+        format!("[{one},{two}]").into(),
+        format!("[\n{},\n{}\n]\n", pretty(one), pretty(two)).into(),
+        format!("{}\n{}", pretty(one), pretty(two)).into(),
+        format!("\u{feff}{lines}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        zstd::encode_all(lines.as_bytes(), 0).unwrap(),
+    ] {
+        let expected = [r#"9007199254740993|00501|1.10|2026-01-02|["a"]|NULL"#, r#"2|é"|-7.00|NULL|{"b":1}|true"#];
+        assert_eq!(folder.json(&text, "").unwrap(), expected, "{}", String::from_utf8_lossy(&text));
+    }
+    let header = folder.lines("SELECT * EXCLUDE tags FROM read_json('$DIR/data.json')").unwrap().remove(0);
+    assert_eq!(header, "id Int64|zip Utf8|price Decimal128(18, 2)|day Date32|late Boolean");
+}
+
+#[test]
+fn json_beyond_the_sample_is_never_dropped_or_misread() {
+    let mut folder = Folder::new();
+    for (late, cause, row) in [
+        (r#"{"a": 2, "b": 3}"#, "'b'", "2|3"),
+        (r#"{"a": 1.6}"#, "1.6", "1.6"),
+        (r#"{"a": "007"}"#, "007", "007"),
+        (r#"{"a": [2]}"#, "[2]", "[2]"),
+        ("5", "'5' is not an object", "5"),
+    ] {
+        let text = format!("{{\"a\": 1}}\n{late}\n");
+        assert_fails(folder.json(&text, ", sample_size => 1"), &["data.json: line 2", cause, "sample_size => -1"]);
+        assert_eq!(folder.json(&text, ", sample_size => -1").unwrap()[1], row);
+    }
+}
+
+#[test]
+fn ambiguous_json_names_the_option_that_settles_it() {
+    let mut folder = Folder::new();
+    for (text, option, last_row) in [
+        (r#"{"d": "01/02/2026"}"#, "date_order => 'DMY'", "2026-02-01"),
+        ("[1, 2]\n[3, 4]", "strip_outer_array => FALSE", "[3,4]"),
+        (r#"{"a": 1, "a": 2}"#, "allow_duplicate => TRUE", "2"),
+    ] {
+        assert_fails(folder.json(text, ""), &["data.json: line", option]);
+        assert_eq!(folder.json(text, &format!(", {option}")).unwrap().last().unwrap(), last_row);
+    }
+    assert_eq!(folder.json(r#"[{"a": 1.50}, {"a": "-"}]"#, ", null_if => '-'").unwrap(), ["1.50", "NULL"]);
+    assert_fails(folder.json(r#"[{"a": 1}, {"a": 2}"#, ""), &["ends inside its outer array"]);
 }

@@ -12,6 +12,8 @@ mod faults;
 #[cfg(feature = "sql")]
 mod files;
 #[cfg(feature = "sql")]
+mod formats;
+#[cfg(feature = "sql")]
 mod harness;
 mod histories;
 #[cfg(feature = "cli")]

@@ -1,6 +1,7 @@
 //! The binary formats, which libraries decode into Arrow batches: Parquet, Avro and ORC.
 
 mod avro;
+mod dremio;
 mod fit;
 mod orc;
 mod parquet;

@@ -12,7 +12,7 @@ use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetStatisticsPo
 use parquet::schema::types::ColumnDescPtr;
 
 use super::write::CREATED_BY;
-use super::{Batches, damaged, decoding};
+use super::{Batches, damaged, decoding, dremio};
 use crate::error::Result;
 use crate::sql::files::FileType::Parquet;
 use crate::sql::files::scan::{BATCH_BYTES, BATCH_ROWS};
@@ -26,7 +26,12 @@ pub(super) struct Footer {
 impl Footer {
     pub fn read(file: &File) -> Result<Self> {
         let options = ArrowReaderOptions::new().with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let read = || ArrowReaderMetadata::load(file, options).and_then(mended).and_then(int96_as_microseconds);
+        let read = || {
+            let footer = ArrowReaderMetadata::load(file, options).or_else(|error| {
+                ArrowReaderMetadata::try_new(Arc::new(dremio::read_footer(file).ok_or(error)?), Default::default())
+            });
+            footer.and_then(mended).and_then(int96_as_microseconds)
+        };
         let metadata = decoding(Parquet, read)?;
         let rows = usize::try_from(metadata.metadata().file_metadata().num_rows());
         Ok(Self { rows: rows.map_err(|_| damaged(Parquet, "its row count is impossible"))?, metadata })

@@ -106,6 +106,12 @@ impl CsvWriter {
         if (looks_null && !escape.is_some_and(|escape| text.contains(escape))) || (is_padded && dialect.trim_space) {
             return cannot(enclose);
         }
+        // The end of a value could join what follows it to make a longer delimiter.
+        let terminator = dialect.terminator.as_deref().unwrap_or(b"\r\n");
+        let runs_on = |mark: &[u8]| (1..mark.len()).any(|length| bytes.ends_with(&mark[..length]));
+        if runs_on(&dialect.delimiter) || runs_on(terminator) {
+            return cannot(enclose);
+        }
         let mut escaped_to = 0;
         for (at, character) in text.char_indices() {
             if at >= escaped_to && (dialect.is_boundary_at(bytes, at) || Some(character) == escape) {

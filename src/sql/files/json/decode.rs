@@ -159,7 +159,7 @@ impl Chunk<'_> {
                 Ok(()) => {
                     for (column, slot) in self.batch.columns.iter_mut().zip(&self.slots) {
                         match slot {
-                            Some(nth) => push(column, &mut self.fields[*nth], format),
+                            Some(nth) => push(column, &mut self.fields[*nth], format, rules),
                             None => column.push_null(),
                         }
                     }
@@ -242,11 +242,12 @@ impl Chunk<'_> {
 }
 
 #[inline]
-fn push(column: &mut ColumnBuilder, field: &mut Field, format: &JsonFormat) {
+fn push(column: &mut ColumnBuilder, field: &mut Field, format: &JsonFormat, rules: &Rules) {
     let (Target { column_type, reading }, at) = (column.target(), field.at);
     // A type chosen from a sample promises that no value changes its kind.
     if let Some(reading) = reading.as_ref().filter(|reading| !reading.is_declared)
         && let Some(misfit) = other_kind(&field.value, *column_type)
+        && !matches!(field.value, Value::String(text) if rules.spells_null(text))
     {
         return column.push_bad(at, reading.misfit(&misfit));
     }

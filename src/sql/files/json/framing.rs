@@ -44,23 +44,8 @@ impl Framing {
         let first_key = start[..find(start, 0, *b":")].to_vec();
         let mut signatures = vec![(line_start, indent + 1), (first_key, 0), (b"\n".to_vec(), 1)];
         signatures.retain(|(bytes, _)| !bytes.is_empty());
-
-        let lines = head.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii_end);
-        let lines = lines.filter(|line| !line.is_empty()).take(HEAD_LINES);
-        let is_record = |line: &&[u8]| match line {
-            [b'{', _, ..] | [b'[', .., b']'] => true,
-            _ => !line[0].is_ascii_whitespace() && Datum::parse(line, Duplicates::KeepLast).is_ok(),
-        };
-        let is_lines = lines.clone().filter(is_record).count() * 2 >= lines.count();
-        let is_lines = is_lines
-            && (head.get(opening) != Some(&b'[') || head[..line_end(head, opening)].trim_ascii().ends_with(b"]"));
-        Self {
-            strips_arrays: format.strip_outer_array,
-            is_array,
-            is_lines: is_lines || !format.multi_line,
-            signatures,
-            caller,
-        }
+        let is_lines = !format.multi_line || has_a_record_per_line(&head[opening..]);
+        Self { strips_arrays: format.strip_outer_array, is_array, is_lines, signatures, caller }
     }
 
     pub fn cut(&self, text: &[u8]) -> Option<(usize, Position)> {
@@ -88,6 +73,7 @@ impl Framing {
                 (AfterItem, Some(next)) if !matches!(next, b',' | b']') => {
                     format!("invalid JSON: a comma or ] must come before {}", quoted(&text[*at..]))
                 }
+                (AfterComma, Some(b']')) => "invalid JSON: the outer array ends with a comma; remove it".to_owned(),
                 (_, Some(next)) => {
                     *position = match (*position, next) {
                         (Outside, b'[') if self.strips_arrays && (self.is_array || self.caller == Caller::Copy) => {
@@ -105,6 +91,20 @@ impl Framing {
             return Err(Ending::Lost(Error::invalid(fault)));
         }
     }
+}
+
+/// If this were wrongly true, the pieces of a broken document could be taken for records.
+fn has_a_record_per_line(head: &[u8]) -> bool {
+    let first_line = &head[..line_end(head, 0)];
+    let spans_lines = match Datum::parse_first(head, Duplicates::KeepLast) {
+        Ok((_, length)) => length > first_line.len(),
+        Err(_) => first_line.starts_with(b"[") && !first_line.trim_ascii().ends_with(b"]"),
+    };
+    let lines = head.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii);
+    let mut lines = lines.filter(|line| !line.is_empty()).take(HEAD_LINES);
+    let is_record = |line: &&[u8]| matches!(line, [b'{', _, ..]) || Datum::parse(line, Duplicates::KeepLast).is_ok();
+    let is_mostly_records = lines.clone().filter(is_record).count() * 2 >= lines.clone().count();
+    is_mostly_records && !spans_lines && !lines.any(|line| matches!(line, [b'}' | b']', ..]))
 }
 
 /// Where the next record may start after one that ends at `end`, outside any array.

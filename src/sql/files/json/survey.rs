@@ -7,12 +7,12 @@ use arrow::array::AsArray;
 use super::JsonFormat;
 use super::decode::{Shape, decode};
 use super::fields::{self, Field, Value};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::limits::{MAX_COLUMNS, at_most};
 use crate::sql::files::SAMPLE_ROWS;
 use crate::sql::files::format::Source;
 use crate::sql::files::scan::Tally;
-use crate::sql::files::values::{Ambiguity, Conventions, DecimalMark, Profile, Reading, Target};
+use crate::sql::files::values::{Ambiguity, Conventions, DecimalMark, Profile, Reading, Rules, Target};
 use crate::types::ColumnType;
 use crate::types::variant::{Datum, Duplicates};
 
@@ -51,14 +51,14 @@ impl Survey {
 
     /// `file` is its position among the files that are read.
     pub fn add_file(&mut self, format: &JsonFormat, source: Source, file: usize, tally: &mut Tally) -> Result<()> {
-        let name = source.name;
+        let (name, rules) = (source.name, source.rules);
         decode(format, source, &Shape::Text, &[Target::TEXT], &mut |records, last| {
             tally.pass(records, name, last.len(), &mut |records| {
                 let mut fields = Vec::new();
                 let texts = records.arrays.iter().flat_map(|texts| texts.as_string::<i32>().iter().flatten());
                 for (text, &line) in texts.zip(&records.lines) {
                     match fields::read(text.as_bytes(), 0, Duplicates::KeepLast, &mut fields) {
-                        Some(_) => self.add(&fields, (file, line)).map_err(|error| error.within(name))?,
+                        Some(_) => self.add(&fields, (file, line), rules).map_err(|error| error.within(name))?,
                         None => self.has_non_objects = true,
                     }
                 }
@@ -68,7 +68,7 @@ impl Survey {
         })
     }
 
-    fn add(&mut self, fields: &[Field], place: (usize, u64)) -> Result<()> {
+    fn add(&mut self, fields: &[Field], place: (usize, u64), rules: &Rules) -> Result<()> {
         for (nth, Field { key, value, .. }) in fields.iter().enumerate() {
             let is_in_order = self.keys.get(nth).is_some_and(|usual| usual.name.as_bytes() == &**key);
             let position = if is_in_order { Some(nth) } else { self.positions.get(&**key).copied() };
@@ -85,6 +85,7 @@ impl Survey {
             }
             let (kind, text) = match value {
                 Value::Other(Datum::Null | Datum::Undefined) => continue,
+                Value::String(text) if rules.spells_null(text) => continue,
                 Value::String(text) => (Kind::String, *text),
                 Value::Other(Datum::Text(text)) => (Kind::String, text.as_bytes()),
                 Value::Number(text) => (Kind::Number, *text),
@@ -116,7 +117,7 @@ pub(crate) fn infer(format: &JsonFormat, source: Source) -> Result<Vec<(String, 
     let (mut survey, formats) = (Survey::new(Conventions::default()), &source.rules.formats);
     survey.add_file(format, source, 0, &mut Tally::new(SAMPLE_ROWS, Vec::new()))?;
     if survey.has_non_objects {
-        return Err(crate::error::Error::invalid(
+        return Err(Error::invalid(
             "only objects have columns to infer; set STRIP_OUTER_ARRAY = TRUE if a file is an array of them",
         ));
     }
