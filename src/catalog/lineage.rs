@@ -42,6 +42,11 @@ impl Lineage {
         Ok(self)
     }
 
+    /// Whether it is a table that belongs to another.
+    pub fn is_hidden(&self) -> bool {
+        self.outwards().filter(|object| object.kind() == ObjectKind::Table).count() > 1
+    }
+
     pub fn is_dropped(&self) -> bool {
         self.outwards().any(|object| object.dropped.is_some())
     }

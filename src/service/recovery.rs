@@ -48,7 +48,7 @@ fn namesakes(directory: Directory<'_>, name: &Name) -> Result<Vec<Lineage>> {
                 .zip(parts.iter().rev())
                 .all(|(object, part)| part.find([object.name.as_str()].into_iter()).is_some())
         };
-        found.extend(directory.lineage(table.id)?.filter(has_name));
+        found.extend(directory.lineage(table.id)?.filter(|table| !table.is_hidden()).filter(has_name));
     }
     if found.is_empty() {
         let nearest = name

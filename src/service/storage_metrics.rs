@@ -44,6 +44,7 @@ impl Database {
                 lineages
                     .into_iter()
                     .flatten()
+                    .filter(|table| !table.is_hidden())
                     .map(|table| Holdings::of(engine, directory, table))
                     .collect::<Result<Vec<_>>>()
             })

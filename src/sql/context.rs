@@ -123,7 +123,7 @@ impl<'a> Context<'a> {
     }
 
     /// Begins to expand a view or function. Returns whether the statement itself names it.
-    fn enter(&self, stored: &Lineage, name: String, at: At) -> Result<bool> {
+    pub fn enter(&self, stored: &Lineage, name: String, at: At) -> Result<bool> {
         let mut frames = self.views.borrow_mut();
         // By name, so that one which is about to replace another is caught too.
         let place = (stored.object.parent, name);

@@ -17,6 +17,7 @@ mod overload;
 mod point;
 mod query;
 mod recall;
+mod refresh;
 mod result;
 mod row_expression;
 mod scan;

@@ -5,8 +5,15 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
+use datafusion::catalog::streaming::StreamingTable;
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::streaming::PartitionStream;
 use parking_lot::Mutex;
 use tempfile::SpooledTempFile;
 
@@ -14,10 +21,35 @@ use crate::error::{Error, Result};
 
 const MAX_BYTES_IN_MEMORY: usize = 1 << 20;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Spool {
     pub schema: SchemaRef,
     file: Arc<Mutex<SpooledTempFile>>,
+}
+
+/// A spool that is still being written.
+pub(super) struct Filling {
+    schema: SchemaRef,
+    writer: StreamWriter<SpooledTempFile>,
+}
+
+fn failed(cause: ArrowError) -> Error {
+    Error::from(cause).within("cannot keep the rows in a temporary file")
+}
+
+impl Filling {
+    pub fn new(schema: SchemaRef) -> Result<Self> {
+        let writer = StreamWriter::try_new(SpooledTempFile::new(MAX_BYTES_IN_MEMORY), &schema).map_err(failed)?;
+        Ok(Self { schema, writer })
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.writer.write(batch).map_err(failed)
+    }
+
+    pub fn finish(self) -> Result<Spool> {
+        Ok(Spool { schema: self.schema, file: Arc::new(Mutex::new(self.writer.into_inner().map_err(failed)?)) })
+    }
 }
 
 impl Spool {
@@ -29,10 +61,17 @@ impl Spool {
         schema: SchemaRef,
         produce: impl FnOnce(&mut dyn FnMut(RecordBatch) -> Result<()>) -> Result<()>,
     ) -> Result<Self> {
-        let failed = |cause| Error::from(cause).within("cannot keep the rows in a temporary file");
-        let mut writer = StreamWriter::try_new(SpooledTempFile::new(MAX_BYTES_IN_MEMORY), &schema).map_err(failed)?;
-        produce(&mut |batch| writer.write(&batch).map_err(failed))?;
-        Ok(Self { schema, file: Arc::new(Mutex::new(writer.into_inner().map_err(failed)?)) })
+        let mut filling = Filling::new(schema)?;
+        produce(&mut |batch| filling.write(&batch))?;
+        filling.finish()
+    }
+
+    /// A plan that reads the rows. Their columns have no qualifier.
+    pub fn plan(self) -> Result<LogicalPlan> {
+        let table = StreamingTable::try_new(self.schema.clone(), vec![Arc::new(self)])?;
+        let rows = LogicalPlanBuilder::scan("SPOOL", provider_as_source(Arc::new(table)), None)?;
+        let names = rows.schema().columns().into_iter().map(|column| Expr::Column(column.clone()).alias(column.name));
+        Ok(rows.project(names)?.build()?)
     }
 
     pub fn batches(&self) -> Box<dyn Iterator<Item = Result<RecordBatch>> + Send> {
@@ -40,6 +79,17 @@ impl Spool {
             Ok(reader) => Box::new(reader.map(|batch| Ok(batch?))),
             Err(cause) => Box::new(std::iter::once(Err(cause.into()))),
         }
+    }
+}
+
+impl PartitionStream for Spool {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let batches = futures::stream::iter(self.batches().map(|batch| Ok(batch?)));
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
     }
 }
 

@@ -131,6 +131,15 @@ impl<'t> Statement<'t> {
         self.transaction.work.push(Work::Afterwards(Box::new(action)));
     }
 
+    /// If `work` fails, what it wrote is undone and the statement can go on.
+    pub fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (work_before, staged_before) = (self.transaction.work.len(), self.staging().mark());
+        work(self).inspect_err(|_| {
+            self.transaction.work.truncate(work_before);
+            self.staging().discard_from(staged_before);
+        })
+    }
+
     pub fn hold(&mut self, pin: Arc<Pin>) {
         self.transaction.work.push(Work::Hold(pin));
     }

@@ -91,14 +91,12 @@ impl Transaction {
 
     /// Runs one statement. If it fails, the transaction is as it was, apart from any locks taken.
     pub(crate) fn run<T>(&mut self, statement: impl FnOnce(&mut Statement<'_>) -> Result<T>) -> Result<T> {
-        let (work_before, staged_before) = (self.work.len(), self.staging.mark());
+        let work_before = self.work.len();
         let mut running = Statement::begin(self)?;
         let (id, monitor) = (running.id, running.monitor.clone());
-        let outcome = statement(&mut running).and_then(|outcome| monitor.check_cancelled().map(|()| outcome));
-        if outcome.is_err() {
-            self.work.truncate(work_before);
-            self.staging.discard_from(staged_before);
-        } else if self.work.len() > work_before {
+        let outcome =
+            running.attempt(|running| statement(running).and_then(|it| monitor.check_cancelled().map(|()| it)));
+        if self.work.len() > work_before {
             self.statements.push(id);
         }
         outcome

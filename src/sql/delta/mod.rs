@@ -22,7 +22,7 @@ pub(super) fn refusal(construct: impl std::fmt::Display) -> Error {
 }
 
 /// The column with this name, under whatever qualifier it has in the plan.
-fn column(plan: &LogicalPlan, name: &str) -> Result<Expr> {
+pub(super) fn column(plan: &LogicalPlan, name: &str) -> Result<Expr> {
     Ok(Expr::Column(Column::from(plan.schema().qualified_field_with_unqualified_name(name)?)))
 }
 
@@ -34,12 +34,12 @@ fn names(plan: &LogicalPlan) -> Vec<String> {
     plan.schema().fields().iter().map(|field| field.name().clone()).collect()
 }
 
-fn project(exprs: impl IntoIterator<Item = Expr>, input: LogicalPlan) -> Result<LogicalPlan> {
+pub(super) fn project(exprs: impl IntoIterator<Item = Expr>, input: LogicalPlan) -> Result<LogicalPlan> {
     Ok(LogicalPlan::Projection(Projection::try_new(exprs.into_iter().collect(), input.into())?))
 }
 
 /// The rows of one plan or more.
-fn union_of(plans: Vec<LogicalPlan>) -> Result<LogicalPlan> {
+pub(super) fn union_of(plans: Vec<LogicalPlan>) -> Result<LogicalPlan> {
     match <[LogicalPlan; 1]>::try_from(plans) {
         Ok([only]) => Ok(only),
         Err(all) => Ok(LogicalPlan::Union(Union::try_new_with_loose_types(all.into_iter().map(Into::into).collect())?)),

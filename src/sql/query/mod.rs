@@ -26,7 +26,7 @@ pub(super) use self::bind::common_type;
 pub(crate) use self::bind::{ChangedRows, Clause, Pairing, Side, field_position, fields_mentioned};
 pub(crate) use self::engine::Engine;
 pub(crate) use self::flatten::Flatten;
-pub(crate) use self::kernels::{ANY_ARGUMENTS, Arithmetic, Cast, Operation, invoke};
+pub(crate) use self::kernels::{ANY_ARGUMENTS, Arithmetic, Cast, Operation, Sum, invoke};
 pub(crate) use self::planner::Planner;
 use crate::catalog::Lineage;
 use crate::error::{Error, Result};
@@ -93,5 +93,10 @@ pub(crate) trait Environment {
     fn admit_varying_function(&self, _name: &str) -> Result<()> {
         self.note_unrepeatable();
         Ok(())
+    }
+
+    /// WHERE, HAVING or QUALIFY calls a function that gives the present time.
+    fn admit_clock_in_filter(&self, name: &str) -> Result<()> {
+        self.admit_varying_function(name)
     }
 }

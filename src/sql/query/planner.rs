@@ -12,6 +12,7 @@ use datafusion::common::{DFSchema, DFSchemaRef, DataFusionError, ScalarValue};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Volatility};
+use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::optimizer::{Optimizer, OptimizerRule};
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
@@ -120,6 +121,11 @@ impl<'a> Planner<'a> {
             let analyzed = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {})?;
             Ok(Optimizer::with_rules(rules.cloned().collect()).optimize(analyzed, state, |_, _| {})?)
         })
+    }
+
+    /// Drops the columns that nothing reads, and changes nothing else.
+    pub fn without_unused_columns(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        guarded(move || Ok(OptimizeProjections::new().rewrite(plan, self.state())?.data))
     }
 
     /// Optimises a plan.

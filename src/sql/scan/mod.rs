@@ -1,5 +1,6 @@
 //! Presents the core's scan to DataFusion: filters go in, and batches and statistics come out.
 
+mod among;
 mod computed;
 mod exec;
 mod explain;
@@ -31,6 +32,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_plan::ExecutionPlan;
 
+pub(super) use self::among::Among;
 use self::computed::Wanted;
 use self::exec::TableScanExec;
 pub(super) use self::explain::{ExplainOptions, explain};
@@ -82,6 +84,13 @@ pub(super) fn snapshot_of(read: &TableScan) -> Option<Snapshot> {
     }
 }
 
+/// The table's columns that a step gives, if it reads a table.
+pub(super) fn columns_read(read: &TableScan) -> Vec<Column> {
+    let provider = source_as_provider(&read.source).ok();
+    let provider = provider.as_ref().and_then(|provider| provider.downcast_ref::<Provider>());
+    provider.map_or(Vec::new(), |provider| provider.projected(read.projection.as_ref()))
+}
+
 /// Makes a plan that only filters and computes row by row return the table's rows in their stored order. A copy
 /// of a table then prunes as well as the original.
 pub(super) fn keep_order(plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -102,6 +111,13 @@ pub(super) fn keep_order(plan: LogicalPlan) -> Result<LogicalPlan> {
 }
 
 impl Provider {
+    fn projected(&self, projection: Option<&Vec<usize>>) -> Vec<Column> {
+        projection.map_or_else(
+            || self.columns.clone(),
+            |wanted| wanted.iter().map(|index| self.columns[*index].clone()).collect(),
+        )
+    }
+
     fn filter(&self, condition: &Expr, session: &dyn Session) -> Result<Filter> {
         if !is_computable(condition) {
             return Ok(translate(condition, &self.columns).filter);
@@ -109,6 +125,9 @@ impl Provider {
         let mut columns = self.columns.clone();
         let condition = paths::with_paths_as_columns(condition.clone(), &mut columns)?;
         let (schema, failure) = (DFSchema::try_from(arrow_schema(&columns))?, OnceCell::new());
+        if let Some((among, value)) = Among::of(&condition) {
+            return among.filter(session.create_physical_expr(value.clone(), &schema)?, &columns);
+        }
         let compile = |part: &Expr, truth| {
             computed::filter(session.create_physical_expr(part.clone(), &schema)?, Wanted::Truth(truth), &columns)
         };
@@ -151,10 +170,7 @@ impl TableProvider for Provider {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        let columns = projection.map_or_else(
-            || self.columns.clone(),
-            |wanted| wanted.iter().map(|index| self.columns[*index].clone()).collect(),
-        );
+        let columns = self.projected(projection);
         let filter = Filter::and(filters.iter().map(|expr| self.filter(expr, session)).collect::<Result<_>>()?);
         let plan = self.rows.plan(columns, filter, true)?;
         let lanes = if self.keeps_order { 1 } else { session.config().target_partitions() };

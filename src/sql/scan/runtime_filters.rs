@@ -101,7 +101,7 @@ impl RuntimeFilters {
     }
 }
 
-fn is_among(key: &Physical, set: Arc<KeySet>, columns: &[Column]) -> Result<Filter> {
+pub(super) fn is_among(key: &Physical, set: Arc<KeySet>, columns: &[Column]) -> Result<Filter> {
     match key.downcast_ref::<expressions::Column>().and_then(|column| columns.get(column.index())) {
         Some(column) if !column.column_type.to_arrow().is_nested() => Ok(Filter::test(column, Test::In(set))),
         _ => computed::filter(key.clone(), Wanted::Hint(set), columns),

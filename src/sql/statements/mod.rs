@@ -102,7 +102,9 @@ pub(super) fn define(statement: &mut Statement<'_>, settings: &Settings, define:
         Define::Drop { kind, name, restrict, .. } => {
             let object = running.statement.resolve_locked(&running.name(name)?, *kind)?;
             let contents = running.statement.directory(|directory| directory.descendants(&object))?;
-            if let Some(inner) = contents.iter().find(|inner| *restrict && inner.object.kind().depth() == 3) {
+            if let Some(inner) =
+                contents.iter().find(|inner| *restrict && inner.object.kind().depth() == 3 && !inner.is_hidden())
+            {
                 return Err(Error::invalid(format!(
                     "{object} still holds {inner}; drop that first, or leave out RESTRICT"
                 )));

@@ -147,12 +147,16 @@ impl Statement<'_> {
 
     pub fn create_table(&mut self, new: &NewObject, definition: TableDefinition) -> Result<Lineage> {
         let table = self.create(new, ObjectKind::Table, |_| Ok(Definition::Table(definition)))?;
-        let (log, mut state) = (table.object.id, self.empty_state());
+        self.start_empty_log(table.object.id);
+        Ok(table)
+    }
+
+    pub(super) fn start_empty_log(&mut self, log: ObjectId) {
+        let mut state = self.empty_state();
         self.at_commit(move |commit, _| {
             state.last_change.stamp = commit.stamp;
             commit.start_log(log, &Entry::Checkpoint(Arc::new(state)))
         });
-        Ok(table)
     }
 
     /// A definition under construction, which has the spec's columns and checks.

@@ -9,6 +9,7 @@ mod cluster_key;
 mod columns;
 mod create;
 mod drop;
+mod hidden;
 mod references;
 mod search;
 mod spec;

@@ -61,7 +61,9 @@ impl Statement<'_> {
     /// For the present rows of the table, and of its branches and tags.
     fn build_missing_indexes(&self, table: &Lineage, targets: &[SearchTarget]) -> Result<()> {
         let mut partitions = BTreeSet::new();
-        for rows in self.directory(|directory| directory.descendants(table))?.iter().chain([table]) {
+        for rows in
+            self.directory(|directory| directory.descendants(table))?.iter().chain([table]).filter(|it| !it.is_hidden())
+        {
             partitions.extend(self.snapshot(rows, &At::Now)?.partitions()?.iter().map(|partition| partition.id));
         }
         let missing = self.directory(|directory| {

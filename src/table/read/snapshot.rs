@@ -50,6 +50,17 @@ impl Statement<'_> {
         Ok(Snapshot { source: self.source(point.of, point.pin)?, state, taken_at: point.version, last_change })
     }
 
+    /// The table's rows with the transaction's own writes, even if this statement is creating it.
+    pub fn present(&self, table: &Lineage) -> Result<Snapshot> {
+        let log = table.object.id;
+        let mut snapshot = self.empty_snapshot(table.clone())?;
+        if self.directory(|directory| directory.lineage(log))?.is_some() {
+            snapshot.state = self.committed_state(log, self.version()).map_err(|error| error.within(table))?;
+            snapshot.taken_at = self.version();
+        }
+        Ok(Snapshot { state: self.with_own_writes(log, snapshot.state), ..snapshot })
+    }
+
     /// A table that this statement is creating.
     pub fn empty_snapshot(&self, table: Lineage) -> Result<Snapshot> {
         let source = self.source(table, self.head.pin.clone())?;

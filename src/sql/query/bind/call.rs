@@ -221,8 +221,13 @@ impl Binder<'_> {
     }
 
     pub(super) fn apply_scalar(&self, function: Arc<ScalarUDF>, arguments: Vec<Typed>) -> Result<Typed> {
-        if function.signature().volatility != Volatility::Immutable {
-            self.planner.environment.admit_varying_function(function.name())?;
+        let environment = self.planner.environment;
+        match function.signature().volatility {
+            Volatility::Immutable => {}
+            Volatility::Stable if self.planner.ledger.is_in_filter.get() => {
+                environment.admit_clock_in_filter(function.name())?;
+            }
+            _ => environment.admit_varying_function(function.name())?,
         }
         if let Some(path) = self.constant_path(function.name(), &arguments)? {
             return Ok(path);

@@ -32,6 +32,8 @@ pub(crate) struct Ledger {
     cost: Cell<usize>,
     /// The last field, as in `$3`, that a query of a stage has mentioned.
     pub(super) staged_fields: Cell<usize>,
+    /// Whether WHERE, HAVING or QUALIFY is being bound.
+    pub(super) is_in_filter: Cell<bool>,
     /// Whether a function's body has needed a constant, and been given NULL.
     pub(super) has_null_constant: Cell<bool>,
     /// The nodes that each computed column would have if the columns it reads were written out too.

@@ -50,7 +50,12 @@ impl Binder<'_> {
         let scope = Scope { row_number: Some(&row_number), ..Scope::of(&source.columns) };
         let items = self.select_list(select.projection, scope)?;
         let scope = Scope { items: &items, ..scope };
-        let filter_clause = |clause: Option<_>| clause.map(|clause| self.filter_clause(clause, scope)).transpose();
+        let filter_clause = |clause: Option<_>| {
+            let was_in_filter = self.planner.ledger.is_in_filter.replace(true);
+            let condition = clause.map(|clause| self.filter_clause(clause, scope)).transpose();
+            self.planner.ledger.is_in_filter.set(was_in_filter);
+            condition
+        };
         let condition = filter_clause(select.selection)?.map(|condition| condition.per_row("WHERE")).transpose()?;
         let mut clauses = Clauses {
             groups: self.group_by(select.group_by, scope)?,

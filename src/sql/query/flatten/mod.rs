@@ -85,6 +85,11 @@ impl Flatten {
         if let LogicalPlan::Extension(step) = plan { step.node.as_any().downcast_ref() } else { None }
     }
 
+    /// Whether it gives SEQ.
+    pub fn numbers_rows(&self) -> bool {
+        self.schema.fields().iter().any(|field| self.options.part(field.name()) == Some(Part::Seq))
+    }
+
     pub fn is_in(plan: &LogicalPlan) -> Result<bool> {
         plan.exists(|step| Ok(Self::of(step).is_some()))
     }

@@ -26,7 +26,7 @@ pub(super) use self::chain::Chain;
 pub(super) use self::like_pattern::LikePattern;
 pub(super) use self::opaque::Opaque;
 pub(crate) use self::sole::Sole;
-pub(super) use self::sum::Sum;
+pub(crate) use self::sum::Sum;
 use crate::error::Result;
 
 /// The binder has checked the arguments already.
