@@ -42,12 +42,16 @@ impl Output {
         Ok(Self::Ready(RecordBatch::try_from_iter_with_nullable([(name, value.to_array()?, true)])?))
     }
 
-    /// What a change reports, in its one row of counts.
+    /// What a change reports, in its one row of counts or, for COPY, its row for each file.
     pub fn rows_changed(&self) -> Option<u64> {
         let Self::Ready(batch) = self else { return None };
         let columns = batch.schema_ref().fields().iter().zip(batch.columns());
-        let counts = columns.filter(|(field, _)| field.name().starts_with("number of rows"));
-        let counts = counts.filter_map(|(_, column)| column.as_primitive_opt::<Int64Type>()?.values().first());
+        let is_count =
+            |name: &str| name.starts_with("number of rows") || ["rows_loaded", "rows_unloaded"].contains(&name);
+        let counts = columns.filter(|(field, _)| is_count(field.name()));
+        let counts = counts
+            .filter_map(|(_, column)| column.as_primitive_opt::<Int64Type>())
+            .flat_map(|counts| counts.values().iter());
         counts.map(|count| *count as u64).reduce(u64::saturating_add)
     }
 

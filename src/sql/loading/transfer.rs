@@ -3,7 +3,7 @@
 use chrono::DateTime;
 
 use super::locate;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::pipeline::loading::{PutOptions, get, md5_sums, put};
 use crate::sql::command::{FileAction, FileCommand};
 use crate::sql::constant::{Constant, Properties};
@@ -18,8 +18,18 @@ pub(in crate::sql) fn file_command(context: &Context<'_>, command: &FileCommand)
         FileAction::Put { .. } => {
             options.compresses = given.take("AUTO_COMPRESS", Constant::boolean)?.unwrap_or(true);
             options.overwrites = given.flag("OVERWRITE")?;
+            if given
+                .take("SOURCE_COMPRESSION", Constant::text)?
+                .is_some_and(|it| !it.eq_ignore_ascii_case("AUTO_DETECT"))
+            {
+                return Err(Error::unsupported("SOURCE_COMPRESSION is always AUTO_DETECT; leave it out"));
+            }
         }
         _ => selection = selection.matching(given.take("PATTERN", Constant::text)?)?,
+    }
+    if matches!(command.action, FileAction::Put { .. } | FileAction::Get { .. }) {
+        // It bounds the threads, and a local copy uses one.
+        given.take("PARALLEL", Constant::whole::<u8>)?;
     }
     given.finish("statement")?;
     let stage = &selection.stage;

@@ -27,6 +27,8 @@ COPY INTO t (name) FROM @s FILES = ('.hidden', './.hidden', 'missing.csv') ON_ER
 SELECT "status" FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()));
 --> LOADED
 --> LOAD_FAILED
+EXECUTE IMMEDIATE $$ BEGIN COPY INTO t (name) FROM @s PATTERN = '.*csv' FORCE = TRUE; RETURN SQLROWCOUNT; END $$;
+--> 3
 COPY INTO t FROM @s PURGED = TRUE;
 --! did you mean PURGE
 

@@ -11,7 +11,7 @@ SELECT "target", "status" FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()));
 put 'file://$DIR/In/a.csv' '@s/Day--1/';
 SELECT "status" FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()));
 --> SKIPPED
-PUT file://$DIR/In/c.txt @main.public.s AUTO_COMPRESS = FALSE;
+PUT file://$DIR/In/c.txt @main.public.s AUTO_COMPRESS = FALSE PARALLEL = 4 SOURCE_COMPRESSION = AUTO_DETECT;
 LS @s;
 SELECT "name" FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()));
 --> s/Day--1/a.csv.gz
@@ -22,7 +22,7 @@ SELECT t.$2, $1, $3, METADATA$FILENAME, METADATA$FILE_ROW_NUMBER FROM @s/Da t WH
 PUT file://$DIR/In/a.csv @s/Day--1 OVERWRITE = TRUE;
 SELECT $1 FROM @s (PATTERN => '.*a[.]csv.*');
 --> 9
-SELECT * FROM @s;
+SELECT * FROM (SELECT 1), @s;
 --! name the values
 GET @s/c file://$DIR/out/;
 --> c.txt|4|DOWNLOADED|

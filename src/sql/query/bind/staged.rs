@@ -1,4 +1,4 @@
-//! A stage in a FROM clause. Its files have as many fields as the query mentions, so `*` covers none of them.
+//! A stage in a FROM clause. Its CSV files have as many fields as the query mentions, so `*` cannot cover them.
 
 use std::ops::ControlFlow;
 

@@ -27,6 +27,11 @@ impl Binder<'_> {
         } = options;
         refuse_any(&[(opt_except.is_some(), "* EXCEPT"), (opt_alias.is_some(), "an alias for *")])?;
         let columns = covered(scope.columns, table).into_iter().map(|at| &scope.columns[at]);
+        if columns.clone().any(|column| column.is_hidden && column.name == "$1") {
+            return Err(Error::invalid(
+                "* cannot tell how many fields a stage's files have; name the values, as in $1, $2",
+            ));
+        }
         let columns = columns.filter(|column| !column.is_hidden);
         let mut items: Vec<_> = columns.map(|column| Item::new(column.name.clone(), column.value.clone())).collect();
         match table {
