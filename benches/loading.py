@@ -69,7 +69,9 @@ def summary_query() -> str:
     def as_number(name: str, kind: str) -> str:
         if kind == "DATE":
             return f"YEAR({name}) * 372 + MONTH({name}) * 31 + DAY({name})"
-        return f"LENGTH({name}) + ASCII({name}) + ASCII(SUBSTR({name} || '.......', 7))" if kind == "VARCHAR" else name
+        if kind == "VARCHAR":
+            return f"LENGTH({name}) + POSITION('A' IN {name}) + POSITION('F' IN {name}) + POSITION('7' IN {name})"
+        return name
 
     sums = (f"SUM(({as_number(name, kind)}) * (partkey % 97 + 1))" for name, (kind, _) in COLUMNS.items())
     return f"SELECT COUNT(*), {', '.join(sums)} FROM t"
