@@ -24,6 +24,8 @@ pub(crate) const MAX_VIEW_DEPTH: usize = 32;
 pub(crate) const MAX_BLOCK_DEPTH: usize = 64;
 /// CALL, EXECUTE IMMEDIATE and anonymous blocks inside each other.
 pub(crate) const MAX_CALL_DEPTH: usize = 200;
+/// Dynamic tables that read each other.
+pub(crate) const MAX_DYNAMIC_DEPTH: usize = 100;
 pub(crate) const MAX_TABLES: usize = 1000;
 pub(crate) const MAX_RECURSION_ROUNDS: usize = 100_000;
 pub(crate) const MAX_PATTERN_BYTES: usize = 1 << 20;

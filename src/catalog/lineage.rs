@@ -34,6 +34,7 @@ impl Lineage {
     pub fn expect_kind(self, kind: ObjectKind) -> Result<Self> {
         let found = self.object.kind();
         if found != kind {
+            let found = self.object.noun();
             return Err(Error::invalid(format!(
                 "{} is a {found}, not a {kind}; name a {kind} here",
                 display_name(&self.object.name)
@@ -127,7 +128,7 @@ impl Lineage {
 /// As messages name it: `table ORDERS`, or `branch AUDIT of table ORDERS`.
 impl fmt::Display for Lineage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.object.kind(), display_name(&self.object.name))?;
+        write!(f, "{} {}", self.object.noun(), display_name(&self.object.name))?;
         match self.containers.last().filter(|_| self.object.reference().is_some()) {
             Some(table) => write!(f, " of table {}", display_name(&table.name)),
             None => Ok(()),

@@ -9,6 +9,7 @@ mod commit;
 mod connections;
 mod counters;
 mod directory;
+mod dynamic;
 mod format;
 mod lineage;
 mod loaded_files;
@@ -21,6 +22,7 @@ mod page;
 mod pins;
 mod receipt;
 mod record;
+mod refreshes;
 mod routine;
 mod search;
 mod sqlite;
@@ -41,6 +43,7 @@ pub(crate) use commit::Commit;
 use connections::Connections;
 pub(crate) use connections::{CATALOG_FILE, Durability, Reader, Writer};
 pub(crate) use directory::{Directory, Scope};
+pub(crate) use dynamic::{Dynamic, Flavor, Lag, Offset, RefreshMode, Refreshed, Suspension};
 pub(crate) use lineage::Lineage;
 pub(crate) use loaded_files::{LoadedFile, PipeFile};
 pub(crate) use loads::{Load, LoadJob, LoadStatus, RejectedRow};
@@ -52,6 +55,7 @@ pub(crate) use object::{
     StreamDefinition, TableDefinition, ViewDefinition,
 };
 pub(crate) use pins::Pin;
+pub(crate) use refreshes::{Ending, Refresh, RefreshAction, RefreshState, RefreshTrigger};
 pub(crate) use routine::{Parameter, Returns, Routine, signatures, type_family};
 pub(crate) use search::{SearchDefinition, SearchTarget};
 pub(crate) use stage::{

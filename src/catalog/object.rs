@@ -4,7 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Clustering, FormatOptions, PipeDefinition, Routine, SearchDefinition, StageDefinition, TaskDefinition};
+use super::{
+    Clustering, Dynamic, FormatOptions, PipeDefinition, Routine, SearchDefinition, StageDefinition, TaskDefinition,
+};
 use crate::store::LeaseId;
 use crate::types::{Column, ColumnId};
 use crate::version::{ObjectId, Stamp, StatementId, Version};
@@ -156,6 +158,8 @@ pub(crate) struct TableDefinition {
     pub search: SearchDefinition,
     /// When a constraint was last added. Rows checked before then may not satisfy it.
     pub constrained_at: Version,
+    /// How its rows are derived, if it is a dynamic table or materialized view.
+    pub dynamic: Option<Box<Dynamic>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

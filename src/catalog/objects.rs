@@ -59,6 +59,9 @@ impl Commit<'_> {
         if matches!(object.kind(), ObjectKind::Database | ObjectKind::Schema | ObjectKind::Task) {
             self.note_change_to_tasks()?;
         }
+        if object.dynamic().is_some() {
+            self.enrol_dynamic_table(object.id)?;
+        }
         let object = Object { altered: self.stamp, ..object };
         let body = seal(serde_json::to_vec(&object))?;
         let values = params![

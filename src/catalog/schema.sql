@@ -143,3 +143,22 @@ CREATE TABLE rejected_rows (
     body BLOB NOT NULL
 ) STRICT;
 CREATE INDEX rejected_rows_by_job ON rejected_rows (job);
+
+-- Every dynamic table and materialized view, and what its refreshes have come to. Outside history.
+CREATE TABLE dynamic_tables (
+    id INTEGER PRIMARY KEY,
+    data_version INTEGER,
+    data_at INTEGER,
+    attempted_at INTEGER,
+    failures INTEGER NOT NULL
+) STRICT;
+
+-- One attempt at one refresh, outside history.
+CREATE TABLE refreshes (
+    id INTEGER PRIMARY KEY,
+    object INTEGER NOT NULL,
+    recorded_at INTEGER NOT NULL,
+    is_idle INTEGER NOT NULL,
+    body BLOB NOT NULL
+) STRICT;
+CREATE INDEX refreshes_by_object ON refreshes (object, id);

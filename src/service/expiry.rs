@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use crate::catalog::{Directory, Horizon, Lineage, Object, ObjectKind};
 use crate::error::{ErrorKind, Result};
 use crate::store::LeaseId;
-use crate::table::{Engine, stream_starts, version_before};
+use crate::table::{Engine, kept_start, stream_starts, version_before};
 use crate::version::{ObjectId, Version};
 
 pub(super) struct Expiry {
@@ -51,6 +51,13 @@ pub(super) fn plan(
     // A transaction reads a stream as it was when it began, however far others have consumed it since.
     let kept: HashMap<ObjectId, Lineage> = kept.into_iter().map(|lineage| (lineage.object.id, lineage)).collect();
     for record in directory.reader.objects_since(least_pinned)? {
+        let offsets = record.dynamic().and_then(|dynamic| dynamic.refreshed.as_ref()).map(|it| &it.offsets);
+        for (log, after, _) in offsets.into_iter().flatten().flat_map(|offset| offset.stretches(Version::END)) {
+            if let Some((table, version)) = kept.get(&log).zip(kept_start(engine, directory, log, after)?) {
+                longest_days = longest_days.max(table.days_kept_for_streams());
+                horizons.entry(log).and_modify(|horizon| horizon.kept_from = horizon.kept_from.min(version));
+            }
+        }
         let Some(stream) = kept.get(&record.id).filter(|_| record.kind() == ObjectKind::Stream) else { continue };
         for (table, version) in held_by(engine, directory, &Lineage { object: record, ..stream.clone() }, &kept)? {
             longest_days = longest_days.max(table.days_kept_for_streams());

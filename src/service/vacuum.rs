@@ -203,6 +203,7 @@ fn cut_logs(engine: &Engine, writer: &Writer<'_>, least_pinned: Version) -> Resu
     }
     new_bases.into_iter().try_for_each(|(log, stamp, state)| writer.rebase_log(log, stamp, state))?;
     writer.all_logs()?.into_iter().filter(|log| !cuts.contains_key(log)).try_for_each(|log| writer.delete_log(log))?;
+    writer.forget_old_refreshes(engine.catalog.clock.now_micros())?;
     writer.forget_old_task_runs(engine.catalog.clock.now_micros())?;
     writer.forget_old_loads(engine.catalog.clock.now_micros())?;
     writer.forget_history_before(writer.history_from()?.min(least_pinned))

@@ -12,11 +12,12 @@ use super::point::{self, Reading};
 use super::query::{Environment, Planner};
 use super::recall::{self, Inputs};
 use super::settings::Settings;
+use super::statements::read_materialized_view;
 use super::{command, delta, describe, loading, next_value, scan, session_functions};
-use crate::catalog::{Definition, Directory, Lineage, ObjectKind, Scope, ViewDefinition};
+use crate::catalog::{Definition, Directory, Flavor, Lineage, ObjectKind, Scope, ViewDefinition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MAX_VIEW_DEPTH;
-use crate::table::{At, Rows, Statement};
+use crate::table::{At, Rows, Statement, read_only};
 use crate::types::{Identifier, Name, suggestion};
 use crate::version::ObjectId;
 
@@ -81,7 +82,13 @@ impl<'a> Context<'a> {
 
     /// Where writes to a table go.
     pub fn writable(&self, name: &Name) -> Result<Lineage> {
+        if let Some(custom) = &self.settings.custom {
+            return Ok(custom.table.clone());
+        }
         let table = self.statement.resolve(name, ObjectKind::Table)?;
+        if table.object.dynamic().is_some() {
+            return Err(read_only(&table));
+        }
         let target = self.on_branch(table)?;
         match &self.settings.branch {
             Some(branch) if target.object.reference().is_none() && target.object.owner().is_none() => Err(Error::new(
@@ -124,6 +131,8 @@ impl<'a> Context<'a> {
 
     /// Begins to expand a view or function. Returns whether the statement itself names it.
     pub fn enter(&self, stored: &Lineage, name: String, at: At) -> Result<bool> {
+        // What a materialized view reads does not depend on who asks.
+        let owner = self.scope().owner.filter(|_| stored.object.dynamic().is_none());
         let mut frames = self.views.borrow_mut();
         // By name, so that one which is about to replace another is caught too.
         let place = (stored.object.parent, name);
@@ -134,7 +143,7 @@ impl<'a> Context<'a> {
             let cause = format!("{stored} lies under {MAX_VIEW_DEPTH} other views or functions, which is the limit");
             return Err(Error::new(ErrorKind::LimitExceeded, format!("{cause}; merge some of them")));
         }
-        frames.push(Frame { place, scope: stored.scope(self.statement.scope.owner), at });
+        frames.push(Frame { place, scope: stored.scope(owner), at });
         Ok(frames.len() == 1)
     }
 
@@ -168,6 +177,10 @@ impl Environment for Context<'_> {
         if version == Some(&target_marker()) {
             return scan::plan(Rows::Snapshot(statement.snapshot(&self.writable(name)?, &At::Now)?), true);
         }
+        if let Some(custom) = self.settings.custom.as_ref().filter(|_| !self.is_following.get()) {
+            let is_direct = self.views.borrow().is_empty();
+            return custom.relation(self, planner, (name, is_direct), version);
+        }
         version.map_or(Ok(()), |_| self.unless_following(format_args!("AT, BEFORE or CHANGES on {name}")))?;
         let inherited = self.inherited_point();
         let reading = version
@@ -189,6 +202,9 @@ impl Environment for Context<'_> {
                 self.inputs.borrow_mut().add_object(&found);
                 return self.view_plan(planner, &found, definition, at);
             }
+            (_, Reading::Rows(at)) if found.object.flavor() == Some(Flavor::MaterializedView) => {
+                return read_materialized_view(self, planner, &found, at, self.is_following.get());
+            }
             (Definition::View(_), Reading::Changes { from, to, kind }) => {
                 self.note_unrepeatable();
                 return delta::view_changes(self, planner, &found, [&from, &to], kind);
@@ -204,7 +220,7 @@ impl Environment for Context<'_> {
                 return scan::plan(Rows::Snapshot(statement.empty_snapshot(found)?), false);
             }
             (Definition::Table(_), Reading::Rows(at)) => {
-                Rows::Snapshot(statement.snapshot(&self.on_branch(found)?, &at)?)
+                Rows::Snapshot(statement.readable_snapshot(&self.on_branch(found)?, &at)?)
             }
             (Definition::Table(_), Reading::Changes { from, to, kind }) => {
                 Rows::Changes(statement.changes(&self.on_branch(found)?, &from, &to, kind)?)
@@ -264,6 +280,7 @@ impl Environment for Context<'_> {
         named: &[(String, ScalarValue)],
     ) -> Option<Result<Arc<dyn TableProvider>>> {
         let history = describe::clustering_history_function(self, name, positional, named)
+            .or_else(|| describe::refresh_history_function(self, name, positional, named))
             .or_else(|| describe::task_history_function(self, name, positional, named));
         history
             .map(|report| report?.into_table())

@@ -37,6 +37,8 @@ pub(crate) use scan::MatchingRows;
 pub use session::Session;
 pub use split::{ScriptStatement, StatementSplitter};
 pub(crate) use spool::Spool;
+pub(crate) use statements::{Moment, cycle, refresh_table, tables_read};
+pub(crate) use syntax::with_deep_stack;
 pub(crate) use tasks::{GraphOutcome, Schedule, TaskCall, TaskOrder};
 
 /// Whether our grammar accepts the statement.

@@ -71,7 +71,7 @@ pub(super) fn at(planner: &Planner<'_>, now_micros: i64, Point { word, key, valu
     })
 }
 
-fn change_kind(call: &Expr) -> Result<ChangeKind> {
+pub(super) fn change_kind(call: &Expr) -> Result<ChangeKind> {
     let information = parts(call).filter(|parts| parts.key == "INFORMATION").map(|parts| parts.value.to_string());
     match information.as_deref() {
         Some("DEFAULT") => Ok(ChangeKind::Net),

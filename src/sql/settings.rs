@@ -11,6 +11,7 @@ use super::constant::Constant;
 use super::query;
 use super::recall::Recorder;
 use super::script::Variables;
+use super::statements::CustomReading;
 use super::tasks::TaskCall;
 use crate::error::{Error, Result};
 use crate::table::Database;
@@ -120,6 +121,8 @@ pub(super) struct Settings {
     pub recorder: Arc<Recorder>,
     /// The run that the session is part of.
     pub task: Option<Arc<TaskCall>>,
+    /// What names mean, if these are the settings of a custom table's refresh.
+    pub custom: Option<CustomReading>,
 }
 
 impl Settings {
@@ -148,6 +151,7 @@ impl Settings {
             copies: Mutex::default(),
             recorder: Recorder::new(database),
             task: None,
+            custom: None,
         }
     }
 

@@ -4,6 +4,7 @@
 //! the SQL layer both call those, so there is one scan, one write path and one commit.
 
 mod api;
+mod dynamic;
 mod engine;
 mod history;
 mod objects;
@@ -14,6 +15,7 @@ mod transaction;
 mod write;
 
 pub use api::{Database, IntoBatch, ObjectInfo, Outcome, Publish, RefInfo, Stream, StreamSpec, Table, VersionInfo};
+pub(crate) use dynamic::{is_unchanged, kept_start, read_only};
 pub use engine::Options;
 pub(crate) use engine::{Engine, ExpressionContext, RowExpression};
 pub use history::At;

@@ -17,6 +17,8 @@ pub(crate) struct Statement<'t> {
     /// Fixed for the statement.
     pub now_micros: i64,
     pub scope: Scope,
+    /// The dynamic table that it may write to.
+    pub refreshing: Option<ObjectId>,
     pub(super) head: PinnedHead,
 }
 
@@ -30,6 +32,7 @@ impl<'t> Statement<'t> {
             monitor: transaction.monitor.clone().unwrap_or_default(),
             now_micros: catalog.now(head.stamp),
             scope: database.scope(),
+            refreshing: None,
             head,
             transaction,
         })
@@ -65,6 +68,10 @@ impl<'t> Statement<'t> {
 
     pub fn resolve(&self, name: &Name, kind: ObjectKind) -> Result<Lineage> {
         self.directory(|directory| directory.resolve(name, kind))
+    }
+
+    pub fn resolve_any(&self, name: &Name, kind: ObjectKind) -> Result<Lineage> {
+        self.directory(|directory| directory.resolve_any(name, kind))
     }
 
     /// The object behind a handle. `label` names it if it is gone.
@@ -106,14 +113,17 @@ impl<'t> Statement<'t> {
 
     /// Applies the transaction's own writes, which count as later than every commit.
     pub(super) fn with_own_writes(&self, log: ObjectId, mut state: Arc<State>) -> Arc<State> {
-        for work in &self.transaction.work {
-            if let Work::Log { table, entry, .. } = work
-                && table.object.id == log
-            {
-                Arc::make_mut(&mut state).advance(Stamp { version: Version::END, micros: self.now_micros }, entry);
-            }
+        for entry in self.own_entries(log) {
+            Arc::make_mut(&mut state).advance(Stamp { version: Version::END, micros: self.now_micros }, entry);
         }
         state
+    }
+
+    pub(super) fn own_entries(&self, log: ObjectId) -> impl Iterator<Item = &Entry> {
+        self.transaction.work.iter().filter_map(move |work| match work {
+            Work::Log { table, entry, .. } if table.object.id == log => Some(entry),
+            _ => None,
+        })
     }
 
     /// Adds an entry, made from the version `seen`, to a table's log when the transaction commits.

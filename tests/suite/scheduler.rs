@@ -243,3 +243,63 @@ fn a_run_whose_process_is_killed_is_recorded_as_failed_and_can_be_retried() -> R
     assert_eq!((read(&gate), read(&db.table("t")?)), (vec![(1, 1)], vec![(1, 1)]));
     Ok(())
 }
+
+/// The actions of a dynamic table's scheduled refreshes.
+fn refreshes(database: &Database, table: &str) -> Vec<String> {
+    let history = format!("TABLE(INFORMATION_SCHEMA.DYNAMIC_TABLE_REFRESH_HISTORY(NAME => '{table}'))");
+    sql(database, &format!("SELECT refresh_action FROM {history} WHERE refresh_trigger = 'SCHEDULED'"))
+}
+
+const JOURNAL: &str =
+    "(id INT, v INT) TARGET_LAG = '1 second' REFRESH USING (INSERT INTO SELF SELECT id, v FROM source CHANGES())";
+
+#[test]
+fn three_services_never_double_a_refresh() -> Result<()> {
+    let db = TestDb::new();
+    let source = db.table_of("source", &[]);
+    sql(&db, &format!("CREATE DYNAMIC TABLE journal {JOURNAL}"));
+    let patient = Options::default().clock(Arc::new(Patient(db.clock.clone())));
+    let services = [(); 3].map(|()| serve(&Database::open_with(db.path(), &patient).unwrap()));
+    for tick in 0..10 {
+        source.append(rows(&[(tick, tick)]))?;
+        db.clock.advance(SECOND);
+        std::thread::scope(|scope| services.iter().for_each(|it| _ = scope.spawn(|| it.catch_up().unwrap())));
+    }
+    assert_eq!(db.read("journal"), read(&source));
+    assert_eq!(refreshes(&db, "journal"), ["CUSTOM_INCREMENTAL"; 10]);
+    Ok(())
+}
+
+#[test]
+fn a_dynamic_table_that_is_held_up_delays_none_upstream() -> Result<()> {
+    let db = TestDb::new();
+    let (source, (database, mut holder)) = (db.table_of("source", &[]), gated(&db));
+    sql(&db, &format!("CREATE DYNAMIC TABLE quick {JOURNAL}"));
+    sql(&db, "CREATE DYNAMIC TABLE slow TARGET_LAG = '1 second' AS SELECT id, v FROM quick");
+    holder.lock_table(&db.table("slow")?)?;
+    let service = serve(&database);
+    for tick in 1..3 {
+        source.append(rows(&[(tick, tick)]))?;
+        db.clock.advance(SECOND);
+        service.catch_up()?;
+        assert_eq!((db.read("quick"), db.read("slow")), (read(&source), Vec::new()));
+    }
+    drop(holder);
+    db.clock.advance(SECOND);
+    service.catch_up()?;
+    assert_eq!(db.read("slow"), read(&source));
+    Ok(())
+}
+
+#[test]
+fn the_rust_api_reads_a_dynamic_table_and_cannot_write_to_it() -> Result<()> {
+    let db = TestDb::new();
+    db.table_of("source", &[(1, 1)]);
+    sql(&db, &format!("CREATE DYNAMIC TABLE journal {JOURNAL}; CREATE MATERIALIZED VIEW v AS SELECT * FROM source"));
+    let journal = db.table("journal")?;
+    let refusal = journal.append(rows(&[(2, 2)])).unwrap_err().to_string();
+    assert!(refusal.contains("dynamic table JOURNAL is read-only"), "{refusal}");
+    assert_eq!(read(&journal), [(1, 1)]);
+    assert!(db.table("v")?.snapshot().is_err_and(|error| error.to_string().contains("only be read by a query")));
+    Ok(())
+}

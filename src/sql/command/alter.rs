@@ -117,7 +117,7 @@ impl Cursor<'_> {
         Ok(Change::Publish { name, branch, audited_version, rebase: self.eat("REBASE") })
     }
 
-    fn table_alteration(&mut self) -> Result<Alteration> {
+    pub(super) fn table_alteration(&mut self) -> Result<Alteration> {
         let actions = [
             "CREATE TAG",
             "CREATE BRANCH",

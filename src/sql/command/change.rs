@@ -36,6 +36,14 @@ pub(crate) struct Insert {
     pub rows: Box<Query>,
 }
 
+impl Insert {
+    /// What DELETING WHERE stands for.
+    pub fn deletion(&self) -> Option<Change> {
+        let (target, condition) = (Target { name: self.name.clone(), alias: None }, self.deleting_where.clone()?);
+        Some(Change::Delete { target, using: Vec::new(), condition: Some(Box::new(condition)) })
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Assignment {
     pub column: Identifier,

@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::{Cursor, FileObject, Point, Property, TaskClause};
-use crate::catalog::ObjectKind;
+use crate::catalog::{Flavor, ObjectKind};
 use crate::error::{Error, Result};
 use crate::sql::syntax;
 use crate::table::{CloneScope, ClusterKey};
@@ -29,7 +29,7 @@ pub(crate) enum Body {
     Table { elements: TableElements, rows: Option<Box<Query>> },
     Like(ObjectName),
     View { column_names: Vec<Identifier>, text: String },
-    Stream { on: ObjectKind, source: ObjectName, point: Option<Point> },
+    Stream { on: (ObjectKind, Option<Flavor>), source: ObjectName, point: Option<Point> },
     Sequence,
     Task(Vec<TaskClause>),
     Files(FileObject),
@@ -116,8 +116,7 @@ impl Cursor<'_> {
             }
             ObjectKind::Stream => {
                 self.expect("ON")?;
-                let is_view = self.one_of(&["TABLE", "VIEW"], "TABLE or VIEW")? == "VIEW";
-                let on = if is_view { ObjectKind::View } else { ObjectKind::Table };
+                let on = self.stream_source_kind()?;
                 Body::Stream { on, source: self.name()?, point: self.point()? }
             }
             ObjectKind::Sequence => {

@@ -3,12 +3,13 @@
 use datafusion::sql::sqlparser::ast::ObjectName;
 
 use super::Cursor;
-use crate::catalog::ObjectKind;
+use crate::catalog::{Flavor, ObjectKind};
 use crate::error::Result;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Listing {
     Objects(ObjectKind),
+    Dynamic(Flavor),
     Columns,
     Versions,
     Refs,
@@ -27,7 +28,7 @@ pub(crate) struct Show {
     pub limit: Option<u64>,
 }
 
-const LISTINGS: [(&str, Listing); 18] = [
+const LISTINGS: [(&str, Listing); 20] = [
     ("TABLES", Listing::Objects(ObjectKind::Table)),
     ("VIEWS", Listing::Objects(ObjectKind::View)),
     ("STREAMS", Listing::Objects(ObjectKind::Stream)),
@@ -41,6 +42,8 @@ const LISTINGS: [(&str, Listing); 18] = [
     ("PROCEDURES", Listing::Objects(ObjectKind::Procedure)),
     ("FUNCTIONS", Listing::Objects(ObjectKind::Function)),
     ("USER FUNCTIONS", Listing::Objects(ObjectKind::Function)),
+    ("DYNAMIC TABLES", Listing::Dynamic(Flavor::DynamicTable)),
+    ("MATERIALIZED VIEWS", Listing::Dynamic(Flavor::MaterializedView)),
     ("COLUMNS", Listing::Columns),
     ("VERSIONS", Listing::Versions),
     ("REFS", Listing::Refs),

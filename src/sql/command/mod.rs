@@ -9,6 +9,7 @@ mod control;
 mod copy;
 mod create;
 mod cursor;
+mod dynamic;
 mod inspect;
 mod routine;
 pub(super) mod script;
@@ -24,6 +25,9 @@ pub(super) use cluster_key::parse_cluster_key;
 pub(super) use copy::{CopyIntoStage, CopyIntoTable, Transformation, parse_copy};
 pub(super) use create::{Body, ColumnClause, Constraint, ConstraintKind, Create, DefaultClause, TableElements};
 use cursor::Cursor;
+pub(super) use dynamic::{
+    ChangeDynamic, CreateDynamic, DynamicBody, DynamicChange, DynamicCommand, parse_refresh_clause,
+};
 pub(super) use inspect::{Listing, Show};
 pub(super) use routine::{ChangeRoutine, CreateRoutine, RoutineChange, RoutineName, parse_function, parse_procedure};
 pub(super) use stage::{FileAction, FileClauses, FileCommand, FileObject};
@@ -55,6 +59,7 @@ pub(super) enum Command {
     UseBranch(Identifier),
     Task(TaskCommand),
     Files(FileCommand),
+    Dynamic(DynamicCommand),
     Begin,
     Commit,
     Rollback,
@@ -72,6 +77,8 @@ pub(super) enum Define {
     Alter(Box<Alter>),
     CreateRoutine(Box<CreateRoutine>),
     ChangeRoutine(Box<ChangeRoutine>),
+    CreateDynamic(Box<CreateDynamic>),
+    ChangeDynamic(Box<ChangeDynamic>),
     Drop { kind: ObjectKind, name: ObjectName, if_exists: bool, restrict: bool },
     Undrop { kind: ObjectKind, name: ObjectName },
     EnableTasks(Box<Expr>),
@@ -122,6 +129,9 @@ impl Cursor<'_> {
             return Ok(Command::Script(script));
         }
         if let Some(command) = self.routine_command()? {
+            return Ok(command);
+        }
+        if let Some(command) = self.dynamic_command()? {
             return Ok(command);
         }
         if self.at_query() {

@@ -71,7 +71,7 @@ impl BoundView {
         Err(stale(format!("in {view}, {name} no longer means what it did when the stream was created")))
     }
 
-    fn changes(
+    pub fn changes(
         &self,
         context: &Context<'_>,
         planner: &Planner<'_>,

@@ -22,6 +22,7 @@ impl Lineage {
     /// `TABLE`, `TRANSIENT` or `TEMPORARY` for a table, and else what kind of object it is.
     pub(super) fn kind_name(&self) -> String {
         match self.object.lifetime {
+            _ if self.object.dynamic().is_some() => self.object.noun().to_uppercase(),
             Lifetime::Transient if self.object.kind() == ObjectKind::Table => "TRANSIENT".to_owned(),
             Lifetime::Temporary(_) if self.object.kind() == ObjectKind::Table => "TEMPORARY".to_owned(),
             _ => self.object.kind().to_string().to_uppercase(),

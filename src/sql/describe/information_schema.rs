@@ -4,7 +4,7 @@ use super::Report;
 use super::clustering_history::clustering_history;
 use super::facts::{ColumnFacts, columns_of, with_next_values, with_states};
 use super::report::Columns;
-use crate::catalog::{Lineage, ObjectKind};
+use crate::catalog::{Flavor, Lineage, ObjectKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::context::Context;
 use crate::sql::loading::copy_history;
@@ -116,6 +116,8 @@ fn tables(context: &Context<'_>, objects: Vec<Lineage>) -> Result<Report> {
     let tables = with_states(context, objects)?;
     let table_type = |table: &Lineage| match table.object.kind() {
         ObjectKind::View => "VIEW",
+        _ if table.object.flavor() == Some(Flavor::MaterializedView) => "MATERIALIZED VIEW",
+        _ if table.object.dynamic().is_some() => "DYNAMIC TABLE",
         _ if table.object.owner().is_some() => "TEMPORARY TABLE",
         _ => "BASE TABLE",
     };

@@ -1,6 +1,7 @@
 //! The catalog as rows: SHOW, DESCRIBE and INFORMATION_SCHEMA.
 
 mod clustering_history;
+mod dynamic;
 mod facts;
 mod information_schema;
 mod objects;
@@ -13,6 +14,7 @@ mod streams;
 mod tasks;
 
 pub(super) use clustering_history::clustering_history_function;
+pub(super) use dynamic::{refresh_history_function, refreshes_done};
 pub(super) use information_schema::information_schema;
 pub(super) use report::{Columns, Report};
 pub(super) use routines::describe_routine;

@@ -10,7 +10,8 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 
 use crate::error::Result;
 use crate::sql::result::Output;
-use crate::types::{Name, UTC};
+use crate::types::variant::{Datum, Duplicates, VariantColumn};
+use crate::types::{ColumnType, Name, UTC};
 
 pub(crate) struct Report(Vec<(&'static str, ArrayRef)>);
 
@@ -61,6 +62,16 @@ impl<'a, T> Columns<'a, T> {
     pub fn maybe_text<S: AsRef<str>>(self, name: &'static str, value: impl Fn(&'a T) -> Option<S>) -> Self {
         let array: StringArray = self.items.iter().map(value).collect();
         self.with(name, Arc::new(array))
+    }
+
+    /// A VARIANT, from JSON text.
+    pub fn json(self, name: &'static str, value: impl Fn(&'a T) -> Option<String>) -> Result<Self> {
+        let mut column = VariantColumn::default();
+        for text in self.items.iter().map(value) {
+            let datum = text.as_ref().map(|text| Datum::parse(text.as_bytes(), Duplicates::Refuse)).transpose();
+            column.push(datum.map_err(|invalid| invalid.error)?.as_ref().unwrap_or(&Datum::Undefined))?;
+        }
+        Ok(self.with(name, column.finish(ColumnType::Variant)?))
     }
 
     pub fn number<N: TryInto<i64>>(self, name: &'static str, value: impl Fn(&'a T) -> N) -> Self {

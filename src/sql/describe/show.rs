@@ -58,6 +58,12 @@ pub(crate) fn show(context: &Context<'_>, show: &Show) -> Result<Report> {
             let found = context.directory(|directory| directory.list(place.as_ref(), kind, show.with_history))?;
             objects::list(context, kind, show.narrow(found, |found| &found.object.name)?)
         }
+        Listing::Dynamic(flavor) => {
+            let place = show.place(context, Some(ObjectKind::Schema))?;
+            let mut found = context.directory(|directory| directory.list(place.as_ref(), ObjectKind::Table, false))?;
+            found.retain(|table| table.object.flavor() == Some(flavor));
+            super::dynamic::list(context, flavor, show.narrow(found, |found| &found.object.name)?)
+        }
         Listing::Columns => {
             let place = show.place(context, Some(ObjectKind::Table))?;
             let columns = super::information_schema::columns_in(context, &context.planner(), place.as_ref())?;

@@ -13,11 +13,12 @@ use datafusion::sql::sqlparser::ast::TableVersion;
 use sha2::{Digest, Sha256};
 
 use super::{obstacles, plans};
-use crate::catalog::{Definition, Lineage, ObjectKind};
+use crate::catalog::{Definition, Flavor, Lineage, ObjectKind};
 use crate::error::{Error, Result};
 use crate::sql::context::Context;
 use crate::sql::query::{Environment, Planner};
 use crate::sql::settings::Settings;
+use crate::sql::statements::read_materialized_view;
 use crate::sql::{command, next_value, scan};
 use crate::table::{At, Rows, Snapshot, Statement};
 use crate::types::{Identifier, Name};
@@ -89,7 +90,10 @@ impl BoundQuery {
         self.plan.schema().fields().iter().for_each(|field| add(&(field.name(), field.data_type().to_string())));
         for id in &self.named {
             match statement.directory(|directory| directory.lineage(*id))?.map(|named| named.object.definition) {
-                Some(Definition::Table(_)) | None => {}
+                Some(Definition::Table(table)) => {
+                    table.dynamic.filter(|it| it.flavor == Flavor::MaterializedView).inspect(|view| add(&view.text));
+                }
+                None => {}
                 Some(definition) => add(&serde_json::to_string(&definition).map_err(Error::internal)?),
             }
         }
@@ -137,6 +141,9 @@ impl Environment for Names<'_> {
         }
         match self.context.directory(|directory| directory.resolve_any(name, ObjectKind::Table)) {
             Ok(stream) if stream.object.kind() == ObjectKind::Stream => Err(refusal(stream)),
+            Ok(view) if view.object.flavor() == Some(Flavor::MaterializedView) => {
+                read_materialized_view(&self.context, planner, &view, At::Now, true)
+            }
             Ok(table) if table.object.kind() == ObjectKind::Table => {
                 self.context.inputs.borrow_mut().add_object(&table);
                 if !self.tables.borrow().contains(&table.object.id) {

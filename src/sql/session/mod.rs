@@ -1,5 +1,6 @@
 //! A session: runs statements one after another, and keeps the transaction that they are in.
 
+mod dynamic;
 mod pipe;
 mod task;
 mod transactions;
@@ -136,6 +137,7 @@ impl Session {
                 self.answer(clustering::report(report.unwrap_or_default())?)
             }
             Command::Files(command) => self.read(|context| loading::file_command(context, &command)?.into_output()),
+            Command::Dynamic(command) => self.dynamic_command(command),
             Command::Task(command) => self.task_command(command),
             Command::Vacuum { is_dry_run } => {
                 let report = self.database.run_vacuum(is_dry_run, &self.monitor)?;

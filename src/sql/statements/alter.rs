@@ -36,10 +36,20 @@ impl Running<'_, '_> {
             Ok(object) => object,
             Err(error) => return unless_missing(alter.if_exists, Err(error)),
         };
-        match &alter.alteration {
+        self.alter_found(object, name, alter.kind, &alter.alteration)
+    }
+
+    pub(super) fn alter_found(
+        &mut self,
+        object: Lineage,
+        name: Name,
+        kind: ObjectKind,
+        alteration: &Alteration,
+    ) -> Result<()> {
+        match alteration {
             Alteration::Swap(other) => {
                 self.refuse_on_branch(&object)?;
-                self.statement.swap(&name, &self.name(other)?, alter.kind)
+                self.statement.swap(&name, &self.name(other)?, kind)
             }
             Alteration::CreateReference { kind, name, point, retain_days, .. } => {
                 let days = |days| self.plan(|planner| Constant::evaluate(planner, "RETAIN", days)?.whole());
@@ -51,12 +61,12 @@ impl Running<'_, '_> {
                 unless_missing(*if_exists, self.statement.drop_reference(&object, *kind, name))
             }
             Alteration::Rename(new_name) => {
-                let object = self.statement.resolve_locked(&name, alter.kind)?;
+                let object = self.statement.resolve_locked(&name, kind)?;
                 self.statement.rename(&object, &self.name(new_name)?)
             }
-            Alteration::Files(given) => self.alter_file_object(&name, alter.kind, given),
+            Alteration::Files(given) => self.alter_file_object(&name, kind, given),
             Alteration::Task(change) => self.alter_task(&name, change),
-            Alteration::Properties(properties) => self.set_properties(&name, alter.kind, properties),
+            Alteration::Properties(properties) => self.set_properties(&name, kind, properties),
             Alteration::Add { elements, if_not_exists } => self.change_columns(&name, |context, table| {
                 for clause in &elements.columns {
                     if !*if_not_exists || find_column(table.columns(), &clause.name).is_err() {
@@ -102,8 +112,17 @@ impl Running<'_, '_> {
 
     fn set_properties(&mut self, name: &Name, kind: ObjectKind, properties: &[Property]) -> Result<()> {
         let object = self.statement.resolve_locked(name, kind)?;
-        let mut properties = self.plan(|planner| Properties::evaluate(planner, properties))?;
-        let mut after = object.object.clone();
+        let properties = self.plan(|planner| Properties::evaluate(planner, properties))?;
+        self.set_own_properties(&object, object.object.clone(), properties)
+    }
+
+    /// `after` is the locked object, with whatever else the statement changes.
+    pub(super) fn set_own_properties(
+        &mut self,
+        object: &Lineage,
+        mut after: Object,
+        mut properties: Properties,
+    ) -> Result<()> {
         set_common(&mut after, &mut properties)?;
         match &mut after.definition {
             Definition::Table(definition) => {
@@ -119,8 +138,8 @@ impl Running<'_, '_> {
             }
             _ => {}
         }
-        properties.finish(kind)?;
-        self.statement.alter(&object, |object| *object = after)
+        properties.finish(after.noun())?;
+        self.statement.alter(object, |object| *object = after)
     }
 
     /// By name, or by the id that `SHOW TABLES HISTORY` gives, as in `IDENTIFIER(42)`.

@@ -6,7 +6,7 @@ use datafusion::sql::sqlparser::ast::{ObjectName, Query};
 use super::Running;
 use super::elements::{add_constraint, column_spec, counting};
 use super::insert::{check_count, start, write_batches};
-use crate::catalog::{Definition, Lineage, ObjectKind, TableDefinition, ViewDefinition};
+use crate::catalog::{Definition, Flavor, Lineage, ObjectKind, TableDefinition, ViewDefinition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::command::{Body, Create, Point, TableElements};
 use crate::sql::constant::{Constant, Properties};
@@ -81,6 +81,7 @@ impl Running<'_, '_> {
             }
             Body::Like(source) => {
                 let mut definition = self.readable(source, kind)?.table_definition()?.clone();
+                definition.dynamic = None;
                 definition.columns.iter_mut().for_each(|column| column.initial = None);
                 let mut table = crate::table::Alteration::new(definition, false);
                 max_partition_rows.map_or(Ok(()), |rows| table.set_max_partition_rows(Some(rows)))?;
@@ -100,8 +101,12 @@ impl Running<'_, '_> {
                     column_names: column_names.iter().map(|name| name.text.clone()).collect(),
                 },
             )?,
-            Body::Stream { on, source, point } => {
+            Body::Stream { on: (on, flavor), source, point } => {
                 let source = self.statement.resolve(&self.name(source)?, *on)?;
+                if source.object.flavor() == Some(Flavor::DynamicTable) && flavor.is_none() {
+                    return Err(Error::invalid(format!("{source} is not a plain table; write ON DYNAMIC TABLE")));
+                }
+                let source = if let Some(flavor) = flavor { source.expect_flavor(*flavor)? } else { source };
                 self.create_stream(&new, &source, point, &mut properties)?
             }
         };

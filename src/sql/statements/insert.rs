@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::ast::{Expr, Query, SetExpr};
 
 use super::{INSERTED, Running, assign};
 use crate::error::{Error, Result};
-use crate::sql::command::{Change, Insert, Target};
+use crate::sql::command::Insert;
 use crate::sql::query::{Batches, Planner};
 use crate::sql::result::Output;
 use crate::sql::scan;
@@ -74,12 +74,8 @@ impl Running<'_, '_> {
             Source::Values(rows) => write_values(&mut writer, &positions, &rows, self.zone()?)?,
             Source::Query(batches) => write_batches(&mut writer, &positions, batches, self.zone()?)?,
         }
-        if let Some(condition) = &insert.deleting_where {
-            let target = Target { name: insert.name.clone(), alias: None };
-            self.apply(
-                &mut writer,
-                &Change::Delete { target, using: Vec::new(), condition: Some(Box::new(condition.clone())) },
-            )?;
+        if let Some(deletion) = insert.deletion() {
+            self.apply(&mut writer, &deletion)?;
         } else if insert.overwrites {
             writer.read_from(self.statement.snapshot(&table, &At::Now)?);
             writer.delete_all();

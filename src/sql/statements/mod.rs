@@ -3,6 +3,7 @@
 mod alter;
 mod copy;
 mod create;
+mod dynamic;
 mod elements;
 mod insert;
 mod modify;
@@ -15,6 +16,8 @@ use arrow::array::timezone::Tz;
 use datafusion::sql::sqlparser::ast::ObjectName;
 
 pub(super) use self::copy::lock_for_load;
+pub(super) use self::dynamic::{CustomReading, read_materialized_view, verify};
+pub(crate) use self::dynamic::{Moment, cycle, refresh_table, tables_read};
 use super::command::{Alteration, Change, Command, Define, Point};
 use super::constant::Constant;
 use super::context::Context;
@@ -93,14 +96,30 @@ const UPDATED: &str = "number of rows updated";
 const DELETED: &str = "number of rows deleted";
 
 pub(super) fn define(statement: &mut Statement<'_>, settings: &Settings, define: &Define) -> Result<Output> {
-    let mut running = Running { statement, settings };
+    let output = carry_out(Running { statement, settings }, define)?;
+    if define.may_close_cycle() {
+        dynamic::refuse_cycles_at_commit(statement);
+    }
+    Ok(output)
+}
+
+fn carry_out(mut running: Running<'_, '_>, define: &Define) -> Result<Output> {
     match define {
+        Define::CreateDynamic(create) => {
+            let (table, is_altered) = running.create_dynamic(create)?;
+            report(&table, if is_altered { "altered" } else { "created" })
+        }
+        Define::ChangeDynamic(change) => running.change_dynamic(change),
         Define::Create(create) => report(&running.create(create)?, "created"),
         Define::CreateRoutine(create) => report(&running.create_routine(create)?, "created"),
         Define::ChangeRoutine(change) => running.change_routine(change),
         Define::Alter(alter) => running.alter(alter).and_then(|()| Output::done()),
         Define::Drop { kind, name, restrict, .. } => {
             let object = running.statement.resolve_locked(&running.name(name)?, *kind)?;
+            if let Some(flavor) = object.object.flavor() {
+                let remedy = format!("use DROP {}", flavor.noun().to_uppercase());
+                return Err(Error::invalid(format!("{object} is not a plain table; {remedy}")));
+            }
             let contents = running.statement.directory(|directory| directory.descendants(&object))?;
             if let Some(inner) =
                 contents.iter().find(|inner| *restrict && inner.object.kind().depth() == 3 && !inner.is_hidden())
@@ -124,7 +143,7 @@ pub(super) fn define(statement: &mut Statement<'_>, settings: &Settings, define:
 }
 
 fn report(object: &Lineage, what_happened: &str) -> Result<Output> {
-    let mut kind = object.object.kind().to_string();
+    let mut kind = object.object.noun();
     kind[..1].make_ascii_uppercase();
     Output::status(format!("{kind} {} successfully {what_happened}.", display_name(&object.object.name)))
 }
@@ -135,6 +154,7 @@ pub(super) fn excuse(define: &Define, error: Error) -> Result<Output> {
     let allowed = match define {
         Define::Create(create) if create.if_not_exists => ErrorKind::AlreadyExists,
         Define::CreateRoutine(create) if create.if_not_exists => ErrorKind::AlreadyExists,
+        Define::CreateDynamic(create) if create.if_not_exists => ErrorKind::AlreadyExists,
         Define::Drop { if_exists: true, .. } | Define::RefreshPipe { if_exists: true, .. } => ErrorKind::NotFound,
         Define::Alter(alter) => match alter.alteration {
             Alteration::CreateReference { if_not_exists: true, .. } => ErrorKind::AlreadyExists,

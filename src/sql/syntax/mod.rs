@@ -4,6 +4,7 @@ mod column_type;
 mod dialect;
 mod locations;
 mod nesting;
+mod refresh_changes;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -15,6 +16,7 @@ use datafusion::sql::sqlparser::tokenizer::Location;
 
 pub(crate) use self::column_type::column_type;
 pub(crate) use self::nesting::with_deep_stack;
+pub(crate) use self::refresh_changes::SINCE_LAST_REFRESH;
 pub(crate) use self::tokens::{IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{MAX_STATEMENT_BYTES, MAX_TOKENS, at_most};

@@ -37,7 +37,7 @@ impl Table {
 
     /// The rows as they were, in today's columns.
     pub fn at(&self, at: impl Into<At>) -> Result<Snapshot> {
-        self.with_current(|statement, table| statement.snapshot(&table, &at.into()))
+        self.with_current(|statement, table| statement.readable_snapshot(&table, &at.into()))
     }
 
     /// The last commit that changed the table's rows or definition.

@@ -54,7 +54,7 @@ impl Publish {
 impl Transaction {
     /// The table's rows now, with this transaction's writes.
     pub fn snapshot(&mut self, table: &Table) -> Result<Snapshot> {
-        self.on_table(table, false, |statement, current| statement.snapshot(&current, &At::Now))
+        self.on_table(table, false, |statement, current| statement.readable_snapshot(&current, &At::Now))
     }
 
     /// Takes the table's lock, so that what is read next cannot be updated or deleted by others before the commit.

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::NewObject;
 use crate::catalog::{
-    Activity, Definition, Lifetime, Lineage, Object, ObjectKind, PipeState, TableDefinition, stage_directory,
+    Activity, Definition, Flavor, Lifetime, Lineage, Object, ObjectKind, PipeState, Suspension, TableDefinition,
+    stage_directory,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::history::{Point, unavailable};
@@ -38,7 +39,16 @@ impl Statement<'_> {
         }
         let point = if kind == ObjectKind::Table { Some(self.locate(source, at)?) } else { None };
         let definition = match &point {
-            Some(point) => Definition::Table(self.definition_at(&original, point, self.asked_version(point, at)?)?),
+            Some(point) => {
+                let mut table = self.definition_at(&original, point, self.asked_version(point, at)?)?;
+                if new.flavor.is_none() {
+                    self.readable_snapshot(source, at)?;
+                    table.dynamic = None;
+                } else if point.of.object.reference().is_some() {
+                    return refusal("as a dynamic table from a tag; give a version, or clone it as a plain table");
+                }
+                Definition::Table(table)
+            }
             None => at_rest(&original.object.definition),
         };
         let clone = self.create(new, kind, |clone| {
@@ -91,6 +101,15 @@ impl Statement<'_> {
         today.search.targets.retain(|target| existed(target.column));
         today.columns = columns;
         today.suspend_clustering_of_clone();
+        if let Some(dynamic) = &mut today.dynamic {
+            // The offsets must be those of the rows that are cloned.
+            let then = self.directory(|directory| directory.reader.object(table.object.id, point.version))?;
+            match then.as_ref().and_then(Object::dynamic) {
+                Some(then) => dynamic.as_mut().clone_from(then),
+                None => dynamic.refreshed = None,
+            }
+            dynamic.suspension = (dynamic.flavor == Flavor::DynamicTable).then_some(Suspension::Cloned);
+        }
         Ok(today)
     }
 
@@ -149,6 +168,9 @@ impl Statement<'_> {
                         (stream.offset, stream.shows_initial_rows) = (commit.stamp.version, false);
                     }
                     Definition::Table(table) => {
+                        if let Some(dynamic) = &mut table.dynamic {
+                            dynamic.follow_clones(&new_ids, version, commit.stamp.version);
+                        }
                         table.keys.iter_mut().filter_map(|key| key.references.as_mut()).for_each(redirect);
                         for column in &mut table.columns {
                             if let Some(ColumnDefault::Sequence(id)) = &mut column.default {

@@ -100,6 +100,23 @@ impl Alteration {
         Ok(())
     }
 
+    /// Gives a dynamic table these columns, in this order. Those whose name and type stay keep their values.
+    pub fn reshape(&mut self, statement: &Statement<'_>, wanted: &[ColumnSpec]) -> Result<()> {
+        for column in self.columns().to_vec() {
+            let name = Identifier::exact(&column.name);
+            match wanted.iter().find(|spec| spec.name == column.name).map(|spec| spec.column_type) {
+                Some(same) if same == column.column_type => {}
+                Some(wider) if wider.widens(column.column_type) => self.widen_column(&name, wider)?,
+                _ => self.drop_column(&name)?,
+            }
+        }
+        let kept: Vec<String> = self.columns().iter().map(|column| column.name.clone()).collect();
+        let mut added = wanted.iter().filter(|spec| !kept.contains(&spec.name));
+        added.try_for_each(|spec| self.add_column(statement, spec))?;
+        self.definition.columns.sort_by_key(|column| wanted.iter().position(|spec| spec.name == column.name));
+        Ok(())
+    }
+
     pub fn rename_column(&mut self, name: &Identifier, new_name: &str) -> Result<()> {
         self.check_new_name(new_name)?;
         self.column_mut(name).map(|column| new_name.clone_into(&mut column.name))
@@ -226,6 +243,12 @@ impl Alteration {
     }
 }
 
+/// Whether they have the same columns and constraints, comments apart.
+fn has_same_shape(a: &TableDefinition, b: &TableDefinition) -> bool {
+    let bare = |column: &Column| Column { comment: None, ..column.clone() };
+    a.columns.iter().map(bare).eq(b.columns.iter().map(bare)) && a.checks == b.checks && a.keys == b.keys
+}
+
 fn bind_default(
     statement: &Statement<'_>,
     column: &Column,
@@ -271,6 +294,9 @@ impl Statement<'_> {
         change(self, &mut alteration, &mut after.object).map_err(|error| error.within(table))?;
         let (adds_constraint, needs_empty_table) = (alteration.adds_constraint, alteration.needs_empty_table.clone());
         let mut definition = alteration.finish().map_err(|error| error.within(table))?;
+        if !has_same_shape(table.table_definition()?, &definition) {
+            self.refuse_dynamic(table)?;
+        }
         after.object.definition = Definition::Table(definition.clone());
         super::alter::check_settings(&after)?;
         let mut inspected = Vec::new();

@@ -8,7 +8,7 @@ use super::columns::Alteration;
 use super::drop::drop_object;
 use super::task::{check_joining, check_leaving};
 use crate::catalog::{
-    Definition, Directory, Lifetime, Lineage, Object, ObjectKind, SequenceDefinition, TableDefinition,
+    Definition, Directory, Flavor, Lifetime, Lineage, Object, ObjectKind, SequenceDefinition, TableDefinition,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::Statement;
@@ -22,6 +22,8 @@ pub(crate) struct NewObject {
     pub replaces: bool,
     pub is_transient: bool,
     pub is_temporary: bool,
+    /// Unless it is given, the clone of a dynamic table is a plain one.
+    pub flavor: Option<Flavor>,
     pub retention_days: Option<u32>,
     pub failsafe_days: Option<u32>,
     pub extension_days: Option<u32>,
@@ -35,6 +37,7 @@ impl NewObject {
             replaces: false,
             is_transient: false,
             is_temporary: false,
+            flavor: None,
             retention_days: None,
             failsafe_days: None,
             extension_days: None,
@@ -49,6 +52,7 @@ impl NewObject {
             replaces,
             is_transient,
             is_temporary,
+            flavor: None,
             retention_days,
             failsafe_days,
             extension_days: None,
@@ -78,12 +82,12 @@ pub(super) fn claim_name(directory: Directory<'_>, wanted: &Lineage, replaces: b
         return Err(Error::invalid(format!("main means {table} itself; give the {kind} another name")));
     }
     match directory.holder_of_name(&wanted.object)? {
-        Some(holder) if replaces && holder.kind() == wanted.object.kind() => {
+        Some(holder) if replaces && holder.noun() == wanted.object.noun() => {
             Ok(Some(Lineage { object: holder, containers: wanted.containers.clone() }))
         }
         Some(holder) => Err(Error::new(
             ErrorKind::AlreadyExists,
-            format!("{} {name} already exists; drop or rename it, or choose another name", holder.kind()),
+            format!("{} {name} already exists; drop or rename it, or choose another name", holder.noun()),
         )),
         None => Ok(None),
     }

@@ -22,6 +22,10 @@ impl Statement<'_> {
         retain_days: Option<u32>,
     ) -> Result<Lineage> {
         let table = source.table();
+        table.ensure_readable()?;
+        if kind == ObjectKind::Branch {
+            self.refuse_dynamic(&table)?;
+        }
         if let Some(days) = retain_days.filter(|days| *days > MAX_RETAIN_DAYS) {
             return Err(Error::invalid(format!(
                 "a {kind} cannot be retained for {days} days; give at most {MAX_RETAIN_DAYS}, or no limit"

@@ -43,6 +43,7 @@ type Ends = [Option<(ObjectId, Version)>; 2];
 
 impl Statement<'_> {
     pub fn changes(&self, table: &Lineage, from: &At, to: &At, kind: ChangeKind) -> Result<Changes> {
+        table.ensure_readable()?;
         let is_reference = |at: &At| matches!(at, At::Tag(_) | At::Branch(_));
         if kind == ChangeKind::Net && (is_reference(from) || is_reference(to)) {
             // A tag outlives the edits that followed it, and a branch shares none, but their rows can be compared.
@@ -88,18 +89,46 @@ impl Statement<'_> {
         kind: ChangeKind,
         pin: Arc<Pin>,
     ) -> Result<Changes> {
-        let entries = self.directory(|directory| directory.reader.changes(table.object.id, after, until))?;
-        let edits = entries
-            .into_iter()
-            .filter_map(|read| if let Entry::Change(edit, _) = read.entry { Some((read.stamp, edit)) } else { None });
-        let ends = [after, until].map(|version| Some((table.object.id, version)));
-        self.changes_of(table, edits.collect(), ends, kind, pin)
+        let whole = [(table.object.id, after, until)];
+        self.changes_in_logs(table, &whole, kind, pin)
+    }
+
+    /// Each log is a clone of the one before it, as that was at the end of its stretch.
+    pub(crate) fn changes_in_logs(
+        &self,
+        table: Lineage,
+        stretches: &[(ObjectId, Version, Version)],
+        kind: ChangeKind,
+        pin: Arc<Pin>,
+    ) -> Result<Changes> {
+        let mut edits = Vec::new();
+        for (log, after, until) in stretches {
+            for read in self.directory(|directory| directory.reader.changes(*log, *after, *until))? {
+                if let Entry::Change(edit, _) = read.entry {
+                    edits.push((read.stamp, edit));
+                }
+            }
+        }
+        let start = stretches.first().map(|(log, after, _)| (*log, *after));
+        self.changes_of(table, edits, [start, stretches.last().map(|(log, _, until)| (*log, *until))], kind, pin)
     }
 
     pub(crate) fn rows_as_inserts(&self, table: Lineage, version: Version, pin: Arc<Pin>) -> Result<Changes> {
-        let partitions = self.partitions_at(&table, version)?;
-        let ends = [None, Some((table.object.id, version))];
-        self.changes_of(table, vec![(self.head.stamp, Edit::between(&[], &partitions))], ends, ChangeKind::Net, pin)
+        let log = table.object.id;
+        self.rows_of_log(table, log, version, pin)
+    }
+
+    /// `log` is the table's, or that of a table from which it was cloned.
+    pub(crate) fn rows_of_log(
+        &self,
+        table: Lineage,
+        log: ObjectId,
+        version: Version,
+        pin: Arc<Pin>,
+    ) -> Result<Changes> {
+        let partitions = self.committed_state(log, version).and_then(|state| state.all(&self.engine().manifests));
+        let edit = Edit::between(&[], &partitions.map_err(|error| error.within(&table))?);
+        self.changes_of(table, vec![(self.head.stamp, edit)], [None, Some((log, version))], ChangeKind::Net, pin)
     }
 
     /// The table's rows before the changes, and after them.

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::partition::ColumnStats;
 use crate::table::{At, Statement};
 use crate::types::{Column, Identifier, Key, Value, arrow_schema, find_column};
-use crate::version::{Live, State, Version};
+use crate::version::{Live, Stamp, State, Version};
 
 /// The rows of a table at one version. They stay readable while this lives, whatever is committed or vacuumed.
 #[derive(Clone)]
@@ -35,8 +35,11 @@ impl Statement<'_> {
         })
     }
 
-    /// The present includes the transaction's own writes.
+    /// The present includes the transaction's own writes. A table that is being created has no rows.
     pub fn snapshot(&self, table: &Lineage, at: &At) -> Result<Snapshot> {
+        if table.object.created == Stamp::default() {
+            return self.empty_snapshot(table.clone());
+        }
         let point = self.locate(table, at)?;
         let log = point.of.object.id;
         let committed = self.committed_state(log, point.version).map_err(|error| error.within(table))?;

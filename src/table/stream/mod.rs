@@ -7,7 +7,7 @@ pub(crate) use staleness::{Start, stale, stale_after, stream_starts};
 use super::objects::update_object;
 use super::transaction::Work;
 use super::{At, ChangeKind, Changes, NewObject, Statement, StreamSpec};
-use crate::catalog::{Definition, Lineage, Object, ObjectKind, StreamDefinition};
+use crate::catalog::{Definition, Flavor, Lineage, Object, ObjectKind, StreamDefinition};
 use crate::error::{Error, Result};
 use crate::version::{ObjectId, Stamp};
 
@@ -43,6 +43,12 @@ impl Statement<'_> {
         named: Vec<ObjectId>,
         spec: &StreamSpec,
     ) -> Result<Lineage> {
+        if source.object.flavor() == Some(Flavor::MaterializedView) {
+            return Err(Error::unsupported(format!("a stream cannot follow {source}; follow a dynamic table or view")));
+        }
+        if source.object.dynamic().is_some() && spec.append_only {
+            return Err(Error::unsupported(format!("a stream on {source} cannot be APPEND_ONLY; leave that out")));
+        }
         let starts: Vec<_> =
             tables.iter().map(|table| self.locate_in_log(table, &spec.start)).collect::<Result<_>>()?;
         let version = match &starts[..] {

@@ -27,6 +27,7 @@ impl Statement<'_> {
     ) -> Result<()> {
         let present = self.snapshot(table, &At::Now)?;
         refuse_tag(&present)?;
+        self.refuse_dynamic(table)?;
         let (current, key) = (present.offset(channel), (table.object.id, channel.to_owned()));
         if channel.len().max(position.map_or(0, str::len)) > MAX_BYTES {
             let message = format!("{table}: a channel's name and offset can each have {MAX_BYTES} bytes; shorten them");

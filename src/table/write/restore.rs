@@ -14,6 +14,7 @@ impl Statement<'_> {
         self.lock_load_history(table)?;
         let (present, past) = (self.snapshot(table, &At::Now)?, self.snapshot(table, at)?);
         refuse_tag(&present)?;
+        self.refuse_dynamic(table)?;
         let written_by = past
             .source
             .table

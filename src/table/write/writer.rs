@@ -66,6 +66,7 @@ impl Statement<'_> {
     /// `snapshot` is the table's present. To do more than insert, it must have been taken under the table's lock.
     pub fn writer(&self, snapshot: &Snapshot, on_repeat: OnRepeat) -> Result<TableWriter> {
         refuse_tag(snapshot)?;
+        self.refuse_dynamic(&snapshot.source.table)?;
         Ok(TableWriter {
             snapshot: snapshot.clone(),
             rules: RowRules::new(self, snapshot)?,

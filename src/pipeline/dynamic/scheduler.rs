@@ -1,0 +1,226 @@
+//! The service's duty to refresh dynamic tables in time, each graph on a thread of its own.
+//!
+//! What it holds in memory only tells it when to look: a round decides under its locks whether a table is still due.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::Round;
+use crate::catalog::{Directory, Durability, Dynamic, Flavor, Lag, Lineage, Refresh, RefreshState};
+use crate::error::{Error, ErrorKind, Result};
+use crate::service::Duty;
+use crate::sql::with_deep_stack;
+use crate::table::{Engine, is_unchanged};
+use crate::version::{ObjectId, Version};
+use crate::{Database, Monitor};
+
+const MAX_ROUNDS_AT_ONCE: usize = 16;
+const PAUSE_WHILE_BUSY: Duration = Duration::from_millis(20);
+const SECOND: i64 = 1_000_000;
+const FIRST_RETRY: i64 = 60 * SECOND;
+/// The least time between two rounds for one table, which bounds those that end before they can record anything.
+const LEAST_GAP: i64 = SECOND / 2;
+
+#[derive(Default)]
+pub(crate) struct Scheduler {
+    /// The tables that ask for refreshes themselves, as of `looked_at`.
+    roots: Vec<Root>,
+    looked_at: Version,
+    /// The tables that rounds of this service have yet to refresh.
+    busy: Arc<Mutex<HashSet<ObjectId>>>,
+    rounds: HashMap<ObjectId, JoinHandle<Option<Vec<Refresh>>>>,
+    started_at: HashMap<ObjectId, i64>,
+    /// For each root, the records of its last round, if that found nothing to do.
+    idle: HashMap<ObjectId, Vec<Refresh>>,
+    rest: Option<Duration>,
+}
+
+struct Root {
+    table: Lineage,
+    /// Itself, and the tables upstream.
+    graph: Vec<ObjectId>,
+}
+
+/// When a table should next be refreshed. A quarter of its lag is left for the refresh itself.
+pub(super) fn due_at(dynamic: &Dynamic, state: RefreshState) -> i64 {
+    let period = match dynamic.lag {
+        Lag::Seconds(seconds) => i64::from(seconds) * SECOND / 4 * 3,
+        Lag::Downstream | Lag::Unscheduled => LEAST_GAP,
+    };
+    let data_micros = state.data.map(|data| data.micros);
+    match state.attempted_at {
+        Some(attempted_at) if state.failures > 0 => {
+            let longest = if dynamic.flavor == Flavor::MaterializedView { i64::MAX } else { period };
+            attempted_at + longest.min(FIRST_RETRY << (state.failures - 1).min(6))
+        }
+        _ if dynamic.flavor == Flavor::MaterializedView => i64::MIN,
+        _ => data_micros.map_or(i64::MIN, |micros| micros + period),
+    }
+}
+
+impl Duty for Scheduler {
+    fn take_turn(&mut self, database: &Database, monitor: &Monitor) -> Result<bool> {
+        self.rest = None;
+        for (root, round) in self.rounds.extract_if(|_, round| round.is_finished()) {
+            self.idle.extend(round.join().ok().flatten().map(|records| (root, records)));
+        }
+        let states = self.look(database)?;
+        let now = database.engine().catalog.clock.now_micros();
+        let mut queue = Vec::new();
+        for (position, root) in self.roots.iter().enumerate() {
+            let id = root.table.object.id;
+            let (dynamic, state) = (root.table.dynamic()?, states.get(&id).copied().unwrap_or_default());
+            // An attempt that a failure upstream ended is not repeated sooner than one that failed by itself.
+            let was_held_up = state.attempted_at > state.data.map(|data| data.micros) && self.is_held_up(root, &states);
+            let state = RefreshState { failures: state.failures.max(was_held_up.into()), ..state };
+            let earliest = self.started_at.get(&id).map_or(i64::MIN, |last| last + LEAST_GAP);
+            queue.push((due_at(dynamic, state).max(earliest), position));
+        }
+        // The largest graphs first, since their rounds serve the tables upstream too.
+        queue.sort_by_key(|(due, position)| (std::cmp::Reverse(self.roots[*position].graph.len()), *due));
+        let next = queue.iter().map(|(due, _)| *due).filter(|due| *due > now).min();
+        self.rest = next.map(|next| Duration::from_micros(next.abs_diff(now)));
+        for (_, position) in queue.into_iter().filter(|(due, _)| *due <= now) {
+            monitor.check_cancelled()?;
+            self.rest = Some(self.rest.map_or(PAUSE_WHILE_BUSY, |rest| rest.min(PAUSE_WHILE_BUSY)));
+            self.serve(position, database, monitor, now)?;
+        }
+        Ok(false)
+    }
+
+    fn next_turn_in(&self) -> Option<Duration> {
+        self.rest
+    }
+
+    fn has_work_under_way(&self) -> bool {
+        !self.rounds.is_empty()
+    }
+}
+
+impl Scheduler {
+    /// Reads the definitions again if the database has changed, and returns each table's state.
+    fn look(&mut self, database: &Database) -> Result<HashMap<ObjectId, RefreshState>> {
+        let engine = database.engine();
+        engine.catalog.read(|reader| {
+            let head = reader.head()?;
+            if head.version != self.looked_at {
+                let (version, now_micros, scope) = (head.version, engine.catalog.now(head), &database.scope());
+                self.roots = load_roots(engine, Directory { reader, version, now_micros, scope })?;
+                self.looked_at = version;
+                self.idle.clear();
+                self.started_at.retain(|_, started_at| *started_at + LEAST_GAP > engine.catalog.clock.now_micros());
+            }
+            if self.roots.is_empty() { Ok(HashMap::new()) } else { reader.refresh_states() }
+        })
+    }
+
+    fn is_held_up(&self, root: &Root, states: &HashMap<ObjectId, RefreshState>) -> bool {
+        root.graph.iter().any(|id| states.get(id).is_some_and(|state| state.failures > 0))
+    }
+
+    fn serve(&mut self, position: usize, database: &Database, monitor: &Monitor, now: i64) -> Result<()> {
+        let Root { table, graph } = &self.roots[position];
+        let id = table.object.id;
+        let is_busy = self.rounds.contains_key(&id) || graph.iter().any(|id| self.busy.lock().contains(id));
+        if is_busy || self.rounds.len() == MAX_ROUNDS_AT_ONCE {
+            return Ok(());
+        }
+        self.started_at.insert(id, now);
+        let is_current = |records: &&Vec<Refresh>| records.iter().all(|it| it.data_version == self.looked_at);
+        if let Some(records) = self.idle.get(&id).filter(is_current) {
+            return repeat_idle(database, records, now);
+        }
+        self.busy.lock().extend(graph);
+        let held = Held { busy: self.busy.clone(), tables: Mutex::new(graph.clone()) };
+        let (database, halt, table) = (database.connect(), monitor.clone(), table.clone());
+        let work = move || {
+            let outcome = with_deep_stack(|| {
+                let round = database.autocommit(|statement| {
+                    let current = statement.live(id, &table.to_string())?;
+                    Round::ending_in(statement, vec![current])
+                })?;
+                round.run_on_schedule(&database, &halt, &|table| held.release(table))
+            });
+            outcome.inspect_err(|error| tracing::warn!("{error}")).ok().flatten()
+        };
+        let thread = std::thread::Builder::new().name("firndb-refresh".into()).spawn(work);
+        let thread = thread.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start a thread: {cause}")))?;
+        self.rounds.insert(id, thread);
+        Ok(())
+    }
+}
+
+/// The service has cancelled the rounds by now.
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        self.rounds.drain().for_each(|(_, round)| _ = round.join());
+    }
+}
+
+/// The tables that one round keeps others of this service from waiting for.
+struct Held {
+    busy: Arc<Mutex<HashSet<ObjectId>>>,
+    tables: Mutex<Vec<ObjectId>>,
+}
+
+impl Held {
+    fn release(&self, table: ObjectId) {
+        self.tables.lock().extract_if(.., |held| *held == table).for_each(|held| _ = self.busy.lock().remove(&held));
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.tables.get_mut().iter().for_each(|table| _ = self.busy.lock().remove(table));
+    }
+}
+
+/// While the database stays at the version at which a graph had nothing to do, no lock or plan is needed to say so again.
+fn repeat_idle(database: &Database, records: &[Refresh], now: i64) -> Result<()> {
+    database.engine().catalog.write(Durability::Deferred, |writer| {
+        let head = writer.head()?.version;
+        for record in records.iter().filter(|record| record.data_version == head) {
+            let data_micros = now.max(record.data_micros);
+            writer.record_refresh(Refresh { data_micros, started_at: now, ended_at: now, ..record.clone() })?;
+        }
+        Ok(())
+    })
+}
+
+fn load_roots(engine: &Engine, directory: Directory<'_>) -> Result<Vec<Root>> {
+    let mut roots = Vec::new();
+    for table in directory.dynamic_tables()? {
+        let dynamic = table.dynamic()?;
+        let asks = match dynamic.flavor {
+            Flavor::DynamicTable => dynamic.lag.seconds().is_some(),
+            Flavor::MaterializedView => may_be_behind(engine, directory, &table)?,
+        };
+        let upstream = if asks { directory.upstream_of(dynamic)? } else { continue };
+        let graph = || upstream.iter().chain([&table]).map(|table| &table.object);
+        if graph().all(|table| table.dynamic().is_some_and(|dynamic| dynamic.suspension.is_none())) {
+            roots.push(Root { graph: graph().map(|table| table.id).collect(), table: table.clone() });
+        }
+    }
+    Ok(roots)
+}
+
+fn may_be_behind(engine: &Engine, directory: Directory<'_>, view: &Lineage) -> Result<bool> {
+    let Some(last) = &view.dynamic()?.refreshed else { return Ok(true) };
+    let state = directory.reader.refresh_state(view.object.id)?;
+    let Some(checked) = state.data else { return Ok(true) };
+    for id in &last.named {
+        if directory.live(*id)?.is_none_or(|named| named.outwards().any(|it| it.altered.version > checked.version)) {
+            return Ok(true);
+        }
+    }
+    for offset in &last.offsets {
+        if !is_unchanged(engine, directory, offset)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

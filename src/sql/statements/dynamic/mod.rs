@@ -1,0 +1,44 @@
+//! Dynamic tables and materialized views: defining them, and everything around the refresh of one.
+//!
+//! `sql/refresh/` works out the rows of a query's refresh, and `pipeline/dynamic/` refreshes graphs.
+
+mod alter;
+mod columns;
+mod create;
+mod custom;
+mod cycles;
+mod materialized;
+mod options;
+mod refresh;
+mod verify;
+
+pub(in crate::sql) use custom::CustomReading;
+pub(crate) use cycles::cycle;
+pub(super) use cycles::refuse_cycles_at_commit;
+pub(in crate::sql) use materialized::read_materialized_view;
+pub(crate) use refresh::{Moment, refresh_table, tables_read};
+pub(in crate::sql) use verify::verify;
+
+use crate::catalog::Lineage;
+use crate::error::Result;
+use crate::sql::settings::Settings;
+use crate::table::Statement;
+
+/// The settings under which a table's text is read, whichever session asks: its own time zone, and no branch.
+fn settings_of(statement: &Statement<'_>, table: &Lineage) -> Result<Settings> {
+    let mut settings = Settings::new(statement.database());
+    settings.engine.set_time_zone(&table.dynamic()?.time_zone).map(|()| settings)
+}
+
+/// Does work on a table's behalf: in its schema, without temporary objects, and with the right to write to it.
+fn on_behalf_of<'t, T>(
+    statement: &mut Statement<'t>,
+    table: &Lineage,
+    work: impl FnOnce(&mut Statement<'t>) -> Result<T>,
+) -> Result<T> {
+    let (scope, now_micros) = (std::mem::replace(&mut statement.scope, table.scope(None)), statement.now_micros);
+    let refreshing = statement.refreshing.replace(table.object.id);
+    let outcome = work(statement);
+    (statement.scope, statement.now_micros, statement.refreshing) = (scope, now_micros, refreshing);
+    outcome
+}
