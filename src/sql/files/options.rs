@@ -319,6 +319,7 @@ impl Options {
         Ok(CsvFormat {
             dialect,
             is_delimiter_stated,
+            is_trimming_stated: self.is_given("TRIM_SPACE"),
             terminator,
             skip_header,
             parse_header,

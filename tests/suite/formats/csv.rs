@@ -58,6 +58,8 @@ fn a_file_that_could_be_misread_names_the_option_that_settles_it() {
         assert_eq!(folder.load(columns, text, &format!("({option})")).unwrap()[0], first_row);
     }
     assert_fails(folder.load("d TIMESTAMP", "1/2/2026 10:00", "(TYPE = CSV)"), &["ambiguous", "TIMESTAMP_FORMAT"]);
+    assert_fails(folder.load(PAIR, "n, t\n1, a", "(SKIP_HEADER = 1)"), &["TRIM_SPACE = TRUE"]);
+    assert_eq!(folder.load(PAIR, "n, t\n1, a", "(SKIP_HEADER = 1 TRIM_SPACE = FALSE)").unwrap(), ["1| a"]);
     assert_fails(folder.load("d DATE", "46024", "(TYPE = CSV)"), &["46024", "ambiguous"]);
     let dates = folder.load("d DATE", "25/03/2026\n3/25/2026\n\"Mar 25, 2026\"\n25.03.2026", "(TYPE = CSV)");
     assert_eq!(dates.unwrap(), ["2026-03-25"; 4]);

@@ -17,6 +17,7 @@ use crate::types::ColumnType;
 pub(crate) struct CsvFormat {
     pub dialect: Dialect,
     pub is_delimiter_stated: bool,
+    pub is_trimming_stated: bool,
     /// What ends a record that is written.
     pub terminator: String,
     pub skip_header: usize,
@@ -33,6 +34,17 @@ impl CsvFormat {
         let mut sample = Sample::read(input, self.dialect.clone(), Caller::Copy)?;
         if !self.is_delimiter_stated {
             self.refuse_other_delimiters(input, &sample, columns_wanted)?;
+        }
+        // If even the header has them, the spaces are layout rather than data.
+        let has_header = self.parse_header || self.skip_header > 0;
+        if has_header
+            && !self.is_trimming_stated
+            && sample.rows.len() > 1
+            && sample.rows.iter().all(|row| row.is_spaced)
+        {
+            return Err(Error::invalid(
+                "a space follows each delimiter; set TRIM_SPACE = TRUE, or TRIM_SPACE = FALSE if the spaces are data",
+            ));
         }
         if self.parse_header {
             let heading = Heading { has_no_title: false, header_rows: Some(1) };

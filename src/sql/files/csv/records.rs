@@ -97,6 +97,13 @@ impl<'a> Record<'a> {
         (0..self.len()).map(|at| self.field(at)).all(|field| !field.is_literal && field.text.trim_ascii().is_empty())
     }
 
+    /// Whether a space follows each delimiter, except before quotes or nothing.
+    pub fn is_spaced(&self) -> bool {
+        let mut bare =
+            (1..self.len()).map(|at| self.field(at)).filter(|field| !field.is_literal && !field.text.is_empty());
+        bare.clone().next().is_some() && bare.all(|field| field.text.starts_with(b" "))
+    }
+
     /// Reads the record that starts at `start`. `is_last` says that no more text follows.
     pub fn read(&mut self, dialect: &Dialect, start: usize, is_last: bool) -> Result<(), Stop> {
         let text = self.text;

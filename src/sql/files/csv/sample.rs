@@ -19,6 +19,7 @@ pub(super) struct Row {
     pub start: usize,
     pub next: usize,
     pub follows_blank: bool,
+    pub is_spaced: bool,
     pub texts: Vec<String>,
     /// The number of fields, leaving out empty ones at the end.
     pub extent: usize,
@@ -53,7 +54,8 @@ impl Sample {
                 Ok(()) if record.is_blank() => at = record.next,
                 Ok(()) => {
                     let (follows_blank, next) = (at > rows.last().map_or(0, |row| row.next), record.next);
-                    rows.push(Row { start: at, next, follows_blank, texts: record.texts(), extent: record.extent() });
+                    let (texts, extent, is_spaced) = (record.texts(), record.extent(), record.is_spaced());
+                    rows.push(Row { start: at, next, follows_blank, is_spaced, texts, extent });
                     at = next;
                 }
                 Err(stop) => {
