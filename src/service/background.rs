@@ -66,8 +66,8 @@ pub(crate) trait Duty: Send {
     }
 }
 
-/// Runs a database's tasks, and reclusters, compacts and vacuums it, on threads of its own, until it is stopped or
-/// dropped. Tasks need the `sql` feature.
+/// Runs a database's tasks, pipes and refreshes, and reclusters, compacts and vacuums it, on threads of its own, until
+/// it is stopped or dropped. The first three need the `sql` feature.
 ///
 /// It reports what it does, and what fails, through `tracing`. Several may run on one database, in any processes.
 #[derive(Debug)]

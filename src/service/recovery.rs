@@ -1,6 +1,6 @@
 //! Brings a table back from fail-safe, as a clone of history that no query can read.
 
-use crate::catalog::{Definition, Directory, Lineage, ObjectKind};
+use crate::catalog::{Definition, Directory, Lineage, ObjectKind, TableDefinition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::{Database, NewObject, Point, Statement, oldest_readable, version_before};
 use crate::types::{Identifier, Name, suggestion};
@@ -18,7 +18,8 @@ impl Database {
             let (source, version) = statement.directory(|directory| choose(statement, directory, &name, version))?;
             let new_name =
                 new_name.map_or_else(|| statement.directory(|directory| free_name(directory, &source)), Ok)?;
-            let definition = Definition::Table(source.table_definition()?.clone());
+            // A dynamic table comes back as a plain one, since its offsets need not match the rows.
+            let definition = Definition::Table(TableDefinition { dynamic: None, ..source.table_definition()?.clone() });
             let recovered = statement.create(&NewObject::named(new_name), ObjectKind::Table, |_| Ok(definition))?;
             statement.copy_next_values(source.object.id, recovered.object.id);
             let last_change = statement.committed_state(source.object.id, version)?.last_change.stamp.version;

@@ -34,7 +34,7 @@ pub(crate) struct Scheduler {
     busy: Arc<Mutex<HashSet<ObjectId>>>,
     rounds: HashMap<ObjectId, JoinHandle<Option<Vec<Refresh>>>>,
     started_at: HashMap<ObjectId, i64>,
-    /// For each root, the records of its last round, if that found nothing to do.
+    /// For each root, the records of its last round, if that found nothing to do at `looked_at`.
     idle: HashMap<ObjectId, Vec<Refresh>>,
     rest: Option<Duration>,
 }
@@ -69,13 +69,19 @@ impl Duty for Scheduler {
             self.idle.extend(round.join().ok().flatten().map(|records| (root, records)));
         }
         let states = self.look(database)?;
+        self.idle.retain(|_, records| records.iter().all(|record| record.data_version == self.looked_at));
+        // A materialized view has no lag to report, so once it is found current it waits for the next change.
+        let is_view = |root: &Root| root.table.object.flavor() == Some(Flavor::MaterializedView);
+        self.roots.retain(|root| !(is_view(root) && self.idle.contains_key(&root.table.object.id)));
         let now = database.engine().catalog.clock.now_micros();
+        let has_failed = |id| states.get(id).is_some_and(|state| state.failures > 0);
         let mut queue = Vec::new();
         for (position, root) in self.roots.iter().enumerate() {
             let id = root.table.object.id;
             let (dynamic, state) = (root.table.dynamic()?, states.get(&id).copied().unwrap_or_default());
             // An attempt that a failure upstream ended is not repeated sooner than one that failed by itself.
-            let was_held_up = state.attempted_at > state.data.map(|data| data.micros) && self.is_held_up(root, &states);
+            let was_held_up =
+                state.attempted_at > state.data.map(|data| data.micros) && root.graph.iter().any(has_failed);
             let state = RefreshState { failures: state.failures.max(was_held_up.into()), ..state };
             let earliest = self.started_at.get(&id).map_or(i64::MIN, |last| last + LEAST_GAP);
             queue.push((due_at(dynamic, state).max(earliest), position));
@@ -111,15 +117,10 @@ impl Scheduler {
                 let (version, now_micros, scope) = (head.version, engine.catalog.now(head), &database.scope());
                 self.roots = load_roots(engine, Directory { reader, version, now_micros, scope })?;
                 self.looked_at = version;
-                self.idle.clear();
                 self.started_at.retain(|_, started_at| *started_at + LEAST_GAP > engine.catalog.clock.now_micros());
             }
             if self.roots.is_empty() { Ok(HashMap::new()) } else { reader.refresh_states() }
         })
-    }
-
-    fn is_held_up(&self, root: &Root, states: &HashMap<ObjectId, RefreshState>) -> bool {
-        root.graph.iter().any(|id| states.get(id).is_some_and(|state| state.failures > 0))
     }
 
     fn serve(&mut self, position: usize, database: &Database, monitor: &Monitor, now: i64) -> Result<()> {
@@ -130,8 +131,7 @@ impl Scheduler {
             return Ok(());
         }
         self.started_at.insert(id, now);
-        let is_current = |records: &&Vec<Refresh>| records.iter().all(|it| it.data_version == self.looked_at);
-        if let Some(records) = self.idle.get(&id).filter(is_current) {
+        if let Some(records) = self.idle.get(&id) {
             return repeat_idle(database, records, now);
         }
         self.busy.lock().extend(graph);
@@ -217,7 +217,7 @@ fn may_be_behind(engine: &Engine, directory: Directory<'_>, view: &Lineage) -> R
             return Ok(true);
         }
     }
-    for offset in &last.offsets {
+    for offset in last.offsets.iter().filter(|offset| last.named.contains(&offset.table)) {
         if !is_unchanged(engine, directory, offset)? {
             return Ok(true);
         }

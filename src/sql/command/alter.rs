@@ -220,7 +220,8 @@ impl Cursor<'_> {
         let if_exists = self.eat("IF EXISTS");
         self.expect("ON")?;
         let is_column = self.eat("COLUMN");
-        let kind = if is_column { ObjectKind::Table } else { self.object_kind()? };
+        let is_table = is_column || self.eat("DYNAMIC TABLE") || self.eat("MATERIALIZED VIEW");
+        let kind = if is_table { ObjectKind::Table } else { self.object_kind()? };
         let mut name = self.name()?;
         let column = is_column.then(|| name.0.pop()).flatten();
         if name.0.is_empty() {

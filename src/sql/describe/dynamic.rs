@@ -96,12 +96,8 @@ pub(crate) fn refresh_history_function(
     positional: &[ScalarValue],
     named: &[(String, ScalarValue)],
 ) -> Option<Result<Report>> {
-    let is_ours = matches!(
-        name.split('.').collect::<Vec<_>>()[..],
-        ["INFORMATION_SCHEMA", "DYNAMIC_TABLE_REFRESH_HISTORY"]
-            | [_, "INFORMATION_SCHEMA", "DYNAMIC_TABLE_REFRESH_HISTORY"]
-    );
-    is_ours.then(|| if positional.is_empty() { history(context, named) } else { Err(malformed("an unnamed argument")) })
+    super::names_function(name, "DYNAMIC_TABLE_REFRESH_HISTORY")
+        .then(|| if positional.is_empty() { history(context, named) } else { Err(malformed("an unnamed argument")) })
 }
 
 fn malformed(what: &str) -> Error {

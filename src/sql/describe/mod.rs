@@ -21,3 +21,9 @@ pub(super) use routines::describe_routine;
 pub(super) use search::search_optimization;
 pub(super) use show::{describe, show};
 pub(super) use tasks::task_history_function;
+
+/// Whether `name` is that function of INFORMATION_SCHEMA, in any database.
+fn names_function(name: &str, function: &str) -> bool {
+    let parts: Vec<&str> = name.split('.').collect();
+    matches!(parts[..], ["INFORMATION_SCHEMA", last] | [_, "INFORMATION_SCHEMA", last] if last == function)
+}

@@ -46,7 +46,7 @@ pub(super) fn list(context: &Context<'_>, objects: Vec<Lineage>) -> Result<Repor
     Ok(identified(&streams, ObjectKind::Stream, |facts| &facts.stream)
         .maybe_text("comment", |facts| facts.stream.object.comment.as_ref())
         .maybe_text("table_name", |facts| facts.source.as_ref().map(Lineage::full_name))
-        .maybe_text("source_type", |facts| facts.source.as_ref().map(|source| format!("{:?}", source.object.kind())))
+        .maybe_text("source_type", |facts| facts.source.as_ref().map(source_type))
         .text("base_tables", |facts| facts.tables.join(", "))
         .text("type", |_| "DELTA")
         .boolean("stale", |facts| facts.freshness.is_err())
@@ -54,4 +54,8 @@ pub(super) fn list(context: &Context<'_>, objects: Vec<Lineage>) -> Result<Repor
         .time("stale_after", |facts| facts.freshness.as_ref().ok().copied())
         .text("invalid_reason", |facts| facts.freshness.as_ref().err().map_or("N/A", String::as_str))
         .finish())
+}
+
+fn source_type(source: &Lineage) -> String {
+    if source.object.dynamic().is_some() { "Dynamic Table".to_owned() } else { format!("{:?}", source.object.kind()) }
 }

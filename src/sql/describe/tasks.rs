@@ -53,11 +53,7 @@ pub(crate) fn task_history_function(
     positional: &[ScalarValue],
     named: &[(String, ScalarValue)],
 ) -> Option<Result<Report>> {
-    let is_ours = matches!(
-        name.split('.').collect::<Vec<_>>()[..],
-        ["INFORMATION_SCHEMA", "TASK_HISTORY"] | [_, "INFORMATION_SCHEMA", "TASK_HISTORY"]
-    );
-    is_ours.then(|| history(context, &Wanted::new(positional, named)?))
+    super::names_function(name, "TASK_HISTORY").then(|| history(context, &Wanted::new(positional, named)?))
 }
 
 struct Wanted {

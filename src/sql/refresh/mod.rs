@@ -67,7 +67,7 @@ pub(crate) struct Refreshed {
 }
 
 /// Binds `query` in the schema of `owner`, which need not exist yet.
-pub(crate) fn analyze(
+pub(super) fn analyze(
     statement: &Statement<'_>,
     settings: &Settings,
     owner: &Lineage,
@@ -88,7 +88,7 @@ pub(crate) fn analyze(
 
 /// Makes the rows of `table` those of the query, with each input as it is after its changes and the statement's time
 /// as the present. `table` must be locked, or new. The statement's version may move on.
-pub(crate) fn refresh(
+pub(super) fn refresh(
     statement: &mut Statement<'_>,
     settings: &Settings,
     table: &Lineage,
@@ -124,7 +124,7 @@ pub(crate) fn refresh(
 
 /// Each row that `stored` has another number of times than the query: its columns, then `DIFFERENCE`, which is positive
 /// for a missing row and negative for an extra one. The inputs and the time are taken as in [`refresh`].
-pub(crate) fn differences(
+pub(super) fn differences(
     statement: &Statement<'_>,
     settings: &Settings,
     stored: Snapshot,

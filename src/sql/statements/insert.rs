@@ -57,6 +57,15 @@ pub(super) fn check_count(given: usize, positions: &[usize]) -> Result<()> {
     Ok(())
 }
 
+impl Insert {
+    /// Those of the columns that it gives values for.
+    pub(super) fn positions(&self, writer: &TableWriter) -> Result<Vec<usize>> {
+        self.columns
+            .clone()
+            .map_or_else(|| Ok((0..writer.columns().len()).collect()), |names| writer.positions_of(names))
+    }
+}
+
 impl Running<'_, '_> {
     pub(super) fn insert(&mut self, insert: &Insert) -> Result<Output> {
         let table = if insert.overwrites { self.lock_writable(&insert.name)? } else { self.writable(&insert.name)? };
@@ -65,10 +74,7 @@ impl Running<'_, '_> {
             Source::Query(plan) => start(planner, plan).map(Source::Query),
         };
         let mut writer = self.statement.writer(&self.statement.snapshot(&table, &At::Now)?, OnRepeat::Fail)?;
-        let positions = insert
-            .columns
-            .clone()
-            .map_or_else(|| Ok((0..writer.columns().len()).collect()), |names| writer.positions_of(names))?;
+        let positions = insert.positions(&writer)?;
         let source = self.plan_consuming(|planner| plan_source(planner, &insert.rows), start)?;
         match source {
             Source::Values(rows) => write_values(&mut writer, &positions, &rows, self.zone()?)?,

@@ -126,6 +126,15 @@ impl Effect {
     }
 }
 
+/// Checks that a statement's clauses fit the table, without running it.
+pub(super) fn check_against(planner: &Planner<'_>, writer: &TableWriter, change: Change) -> Result<()> {
+    let source_columns = changed_rows(planner, change.clone())?.source_columns;
+    as_clauses(change)?
+        .2
+        .iter()
+        .try_for_each(|clause| Effect::new(&clause.action, writer, &source_columns, 0).map(drop))
+}
+
 fn all_by_name(writer: &TableWriter, source_columns: &[String]) -> Result<Vec<usize>> {
     let mismatch = |cause: &dyn std::fmt::Display| {
         Error::invalid(format!("ALL BY NAME needs the same columns in the source and the target, but {cause}"))

@@ -14,10 +14,11 @@ use crate::sql::context::Context;
 use crate::sql::delta::BoundView;
 use crate::sql::query::Planner;
 use crate::sql::settings::Settings;
+use crate::sql::statements::insert::check_count;
 use crate::sql::statements::{Running, modify};
 use crate::sql::syntax::SINCE_LAST_REFRESH;
 use crate::sql::{point, scan};
-use crate::table::{At, ChangeKind, Changes, Rows, Statement};
+use crate::table::{At, ChangeKind, Changes, OnRepeat, Rows, Statement};
 use crate::types::{Column, Name};
 use crate::version::ObjectId;
 
@@ -50,16 +51,18 @@ fn settings(
     Ok(Settings { custom: Some(reading), ..settings_of(statement, table)? })
 }
 
-/// Checks the statement's names and types, and finds what it reads.
+/// Checks the statement's names, and finds what it reads.
 pub(super) fn bind(statement: &Statement<'_>, table: &Lineage) -> Result<Read> {
     let settings = settings(statement, table, None, None)?;
     let context = Context::new(statement, &settings);
+    let (planner, writer) =
+        (context.planner(), statement.writer(&statement.empty_snapshot(table.clone())?, OnRepeat::Fail)?);
     match parse_refresh_clause(&table.dynamic()?.text)? {
         Change::Insert(insert) => {
-            context.planner().query(*insert.rows.clone())?;
-            insert.deletion().map(|deletion| modify::changed_rows(&context.planner(), deletion)).transpose()?;
+            check_count(planner.query(*insert.rows.clone())?.schema().fields().len(), &insert.positions(&writer)?)?;
+            insert.deletion().map_or(Ok(()), |deletion| modify::check_against(&planner, &writer, deletion))?;
         }
-        merge => drop(modify::changed_rows(&context.planner(), merge)?),
+        merge => modify::check_against(&planner, &writer, merge)?,
     }
     Ok(settings.custom.as_ref().map(|reading| std::mem::take(&mut *reading.read.lock())).unwrap_or_default())
 }
