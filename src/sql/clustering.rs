@@ -21,6 +21,7 @@ pub(super) fn table_to_recluster(
     let name = context.planner().name(name)?;
     match context.statement.resolve(&name, ObjectKind::Table) {
         Err(error) if if_exists && error.kind() == ErrorKind::NotFound => Ok(None),
+        Ok(table) if table.object.dynamic().is_some() && context.settings.branch.is_none() => Ok(Some(table.object.id)),
         _ => context.writable(&name).map(|table| Some(table.object.id)),
     }
 }
