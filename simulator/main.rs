@@ -40,6 +40,12 @@ enum Command {
         #[command(flatten)]
         campaign: Campaign,
     },
+    /// Compares random dynamic tables with their queries, as their tables change. A seed is one graph of them.
+    #[cfg(feature = "sql")]
+    Refreshes {
+        #[command(flatten)]
+        campaign: Campaign,
+    },
     /// Injects a fault at every operation of each history in turn.
     #[cfg(target_os = "linux")]
     Faults {
@@ -71,6 +77,8 @@ fn main() -> ExitCode {
         Command::Queries { campaign, conditions } => campaign.run(|seed| simulator::oracles::check(seed, conditions)),
         #[cfg(feature = "sql")]
         Command::Views { campaign } => campaign.run(simulator::views::check),
+        #[cfg(feature = "sql")]
+        Command::Refreshes { campaign } => campaign.run(simulator::refreshes::check),
         #[cfg(target_os = "linux")]
         Command::Faults { campaign, sweeps } => campaign.run(|seed| sweeps.check(seed)),
         #[cfg(target_os = "linux")]

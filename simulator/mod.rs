@@ -10,6 +10,8 @@ pub mod history;
 #[cfg(feature = "sql")]
 pub mod oracles;
 mod reference;
+#[cfg(feature = "sql")]
+pub mod refreshes;
 mod script;
 mod shrink;
 mod spelling;

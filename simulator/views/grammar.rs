@@ -85,12 +85,12 @@ impl Grammar {
         format!("SELECT {side}.k, {value} AS v, {origin} AS origin FROM {left} x {join} WHERE {filter}")
     }
 
-    fn value(&mut self, x: &str, y: &str) -> String {
+    pub fn value(&mut self, x: &str, y: &str) -> String {
         let values = ["X.v", "Y.v", "(X.v + Y.v) % 3", "COALESCE(X.v, Y.k)", "IFF(Y.v > 1, X.k, NULL)", "X.k", "1"];
         self.pick(&values).replace('X', x).replace('Y', y)
     }
 
-    fn filter(&mut self, x: &str) -> String {
+    pub fn filter(&mut self, x: &str) -> String {
         self.pick(&["TRUE", "TRUE", "TRUE", "X.v > 0", "X.v IS NULL OR X.k < 2", "X.k <> 1"]).replace('X', x)
     }
 

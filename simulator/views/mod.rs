@@ -3,7 +3,7 @@
 //! The view `traced` shows each row's origin, and `plain` hides it, so its rows repeat. The schema `grown` has the same
 //! views over tables that get only the inserts, which tells what an append-only stream must hold.
 
-mod grammar;
+pub mod grammar;
 
 use std::collections::{BTreeMap, HashMap};
 

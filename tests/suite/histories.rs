@@ -43,3 +43,15 @@ fn streams_on_random_views_hold_exactly_what_changed() {
     let kinds = ["INSERT|false", "DELETE|false", "INSERT|true", "Appended", "Initial"];
     assert!(kinds.iter().all(|kind| tally.0.contains_key(*kind)), "some kind of change never occurs: {tally:?}");
 }
+
+#[cfg(feature = "sql")]
+#[test]
+fn random_dynamic_tables_are_refreshed_incrementally_to_their_results() {
+    let mut tally = Tally::default();
+    for seed in 0..8 {
+        let outcome = crate::simulator::refreshes::check(seed);
+        tally.add(outcome.unwrap_or_else(|script| panic!("seed {seed} fails:\n{script}")));
+    }
+    let kinds = ["INCREMENTAL", "INSERT", "DELETE"];
+    assert!(kinds.iter().all(|kind| tally.0.contains_key(*kind)), "some kind of change never occurs: {tally:?}");
+}

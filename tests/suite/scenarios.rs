@@ -43,6 +43,7 @@ scenarios! {
     dynamic_schedules,
     dynamic_tables,
     flatten,
+    incremental_refresh,
     copy_errors,
     copy_history,
     copy_into_stage,
