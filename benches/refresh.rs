@@ -71,7 +71,7 @@ fn main() -> Result<()> {
     shop.run("CREATE TABLE sales (id INT, day DATE, product INT, units INT, price NUMBER(10, 2))")?;
     shop.run(&format!(
         "CREATE TABLE products AS
-         SELECT SEQ4() AS product, 'category ' || SEQ4() % 20 AS category FROM TABLE(GENERATOR(ROWCOUNT => {PRODUCTS}))"
+         SELECT SEQ4() AS product, 'category ' || (SEQ4() % 20) AS category FROM TABLE(GENERATOR(ROWCOUNT => {PRODUCTS}))"
     ))?;
     shop.sell(rows)?;
     shop.run(

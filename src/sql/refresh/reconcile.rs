@@ -9,12 +9,17 @@ use arrow::array::{Array, AsArray, Int64Array, RecordBatch, new_empty_array};
 use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
 use arrow::row::{OwnedRow, Row, RowConverter, Rows};
 use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::logical_expr::{Expr, LogicalPlan, Sort, ident, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, lit};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
 
 use super::keys::converter_for;
 use super::plans::{WEIGHT, columns_of};
 use crate::error::{Error, Result};
 use crate::sql::delta::{project, union_of};
+use crate::sql::query::{Batches, Planner};
 
 pub(super) const ADDRESS: &str = "ADDRESS##";
 const EDITS_PER_BATCH: usize = 8192;
@@ -35,7 +40,12 @@ fn value_name(position: usize) -> String {
 
 /// The values, weight and address of each row, sorted by key and by values. Of equal rows, the given ones come first.
 /// `given` ends with a weight, and `stored` with an address.
-pub(super) fn in_sequence(given: LogicalPlan, stored: LogicalPlan, key: &[usize]) -> Result<LogicalPlan> {
+pub(super) fn in_sequence(
+    planner: &Planner<'_>,
+    given: LogicalPlan,
+    stored: LogicalPlan,
+    key: &[usize],
+) -> Result<Batches> {
     let width = given.schema().fields().len() - 1;
     let arranged = |rows: LogicalPlan, labels: fn(Expr) -> [Expr; 2]| {
         let mut values = columns_of(rows.schema());
@@ -45,10 +55,13 @@ pub(super) fn in_sequence(given: LogicalPlan, stored: LogicalPlan, key: &[usize]
     };
     let given = arranged(given, |weight| [weight, lit(ScalarValue::Int64(None))])?;
     let both = union_of(vec![given, arranged(stored, |address| [lit(0_i64), address])?])?;
-    let order = key.iter().copied().chain((0..width).filter(|at| !key.contains(at)));
-    let order = order.filter(|at| !both.schema().field(*at).data_type().is_null()).map(value_name);
-    let expr = order.chain([ADDRESS.to_owned()]).map(|name| ident(name).sort(true, true)).collect();
-    Ok(LogicalPlan::Sort(Sort { expr, input: both.into(), fetch: None }))
+    let (both, schema) = planner.physical(both).map(|plan| (plan.clone(), plan.schema()))?;
+    let order = key.iter().copied().chain((0..width).filter(|at| !key.contains(at))).chain([width + 1]);
+    let ascending = |at| PhysicalSortExpr::new_default(Arc::new(Column::new(schema.field(at).name(), at)));
+    let order = LexOrdering::new(order.filter(|at| !schema.field(*at).data_type().is_null()).map(ascending));
+    let order = order.ok_or_else(|| Error::internal("rows have nothing to be sorted by"))?;
+    // One sort of everything. The optimiser would start several, which can leave no memory to merge them.
+    planner.run(Arc::new(SortExec::new(order, Arc::new(CoalescePartitionsExec::new(both)))))
 }
 
 /// Takes batches of edits: a row's values, its weight and an address.

@@ -13,6 +13,7 @@ use super::reconcile::{ADDRESS, Reconciler, Wanted, in_sequence};
 use super::rules::{Delta, Rules};
 use crate::catalog::Lineage;
 use crate::error::{Error, ErrorKind, Result};
+use crate::sql::context::Context;
 use crate::sql::convert::OnError;
 use crate::sql::delta::project;
 use crate::sql::query::Cast;
@@ -206,7 +207,8 @@ impl Rules<'_, '_> {
 
     fn reconcile(&self, store: &mut Store, given: LogicalPlan, stored: LogicalPlan, wanted: Wanted) -> Result<()> {
         let mut reconciler = Reconciler::new(&store.schema, store.key.clone(), wanted)?;
-        for batch in self.execute(in_sequence(given, stored, store.key.as_deref().unwrap_or_default())?)? {
+        let (context, key) = (Context::new(self.statement, self.settings), store.key.clone().unwrap_or_default());
+        for batch in in_sequence(&context.planner(), given, stored, &key)? {
             reconciler.read(&batch?, &mut |edits| store.edit(edits))?;
         }
         reconciler.finish(&mut |edits| store.edit(edits))
