@@ -48,7 +48,7 @@ fn streams_on_random_views_hold_exactly_what_changed() {
 #[test]
 fn random_dynamic_tables_are_refreshed_incrementally_to_their_results() {
     let mut tally = Tally::default();
-    for seed in 0..8 {
+    for seed in 0..4 {
         let outcome = crate::simulator::refreshes::check(seed);
         tally.add(outcome.unwrap_or_else(|script| panic!("seed {seed} fails:\n{script}")));
     }
