@@ -89,3 +89,19 @@ fn other_readers_see_the_columns_as_variants_and_nothing_of_the_shredding() {
     assert_eq!(reader.get_row_iter(None).unwrap().map(Result::unwrap).count(), pairs.len());
     assert!(db.check().unwrap().is_sound());
 }
+
+#[test]
+fn a_callers_bytes_are_validated_even_in_the_tables_own_type() {
+    let db = TestDb::new();
+    let table = db.create_table("t", &TableSpec::new([ColumnSpec::new("v", ColumnType::Variant)])).unwrap();
+    let firndb::arrow::datatypes::DataType::Struct(fields) = ColumnType::Variant.to_arrow() else { panic!() };
+    let encoded = |value: &[u8]| {
+        let parts = [&[1, 0, 0], value]
+            .map(|bytes| Arc::new(firndb::arrow::array::BinaryArray::from_vec(vec![bytes])) as ArrayRef);
+        batch([("v", Arc::new(StructArray::new(fields.clone(), parts.into(), None)))])
+    };
+    let (seven_in_two_bytes, cut_short) = ([4 << 2, 7, 0], [4 << 2, 7]);
+    table.append(encoded(&seven_in_two_bytes)).unwrap();
+    fails(table.append(encoded(&cut_short)), ErrorKind::Invalid, &["not a valid Parquet variant"]);
+    assert_eq!(documents(table.snapshot().unwrap().scan()), ["7"]);
+}

@@ -7,9 +7,10 @@ use std::any::TypeId;
 use std::cell::Cell;
 
 use datafusion::sql::sqlparser::ast::{ColumnOption, Expr, Ident, ObjectNamePart, Statement};
-use datafusion::sql::sqlparser::dialect::{Dialect, SnowflakeDialect};
+use datafusion::sql::sqlparser::dialect::{Dialect, Precedence, SnowflakeDialect};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::Token;
 
 const SPARE_OPERANDS: usize = 50_000;
 
@@ -42,7 +43,15 @@ impl Dialect for Budgeted {
         (left == 0).then_some(Err(ParserError::RecursionLimitExceeded))
     }
 
-    // Every method that `SnowflakeDialect` overrides. Compare the lists when `sqlparser` is upgraded.
+    /// sqlparser binds `||` as tightly as `*`, which would make `1 || 2 * 3` 36.
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        match parser.peek_token_ref().token {
+            Token::StringConcat => Some(Ok(self.prec_value(Precedence::PlusMinus))),
+            _ => SnowflakeDialect.get_next_precedence(parser),
+        }
+    }
+
+    // Every other method that `SnowflakeDialect` overrides. Compare the lists when `sqlparser` is upgraded.
     as_in_snowflake! {
         dialect() -> TypeId;
         is_identifier_start(ch: char) -> bool;
@@ -50,7 +59,6 @@ impl Dialect for Budgeted {
         parse_statement(parser: &mut Parser) -> Option<Result<Statement, ParserError>>;
         parse_column_option(parser: &mut Parser)
             -> Result<Option<Result<Option<ColumnOption>, ParserError>>, ParserError>;
-        get_next_precedence(parser: &Parser) -> Option<Result<u8, ParserError>>;
         is_reserved_for_identifier(kw: Keyword) -> bool;
         is_column_alias(kw: &Keyword, parser: &mut Parser) -> bool;
         is_table_alias(kw: &Keyword, parser: &mut Parser) -> bool;

@@ -10,7 +10,7 @@ use crate::catalog::Lineage;
 use crate::error::{Error, Result};
 use crate::prune::Predicate;
 use crate::table::{At, Merge, OnRepeat, Snapshot, Statement, TableWriter, Transaction};
-use crate::types::{Identifier, Value, record_batch};
+use crate::types::{Identifier, Value, record_batch, variant};
 use crate::version::Version;
 
 /// A batch, or the result of reading one, so that writes take vectors, Arrow's readers and scans alike.
@@ -101,7 +101,7 @@ impl Transaction {
         mut assign: impl FnMut(&RecordBatch) -> B,
     ) -> Result<Outcome> {
         self.write_rows(table, true, "UPDATE", |snapshot, writer| {
-            writer.update_where(snapshot, predicate, snapshot.columns(), |rows| assign(rows).into_batch())
+            writer.update_where(snapshot, predicate, snapshot.columns(), |rows| admitted(assign(rows)))
         })
     }
 
@@ -113,7 +113,7 @@ impl Transaction {
         merge: &Merge,
     ) -> Result<Outcome> {
         self.write_rows(table, true, "MERGE", |snapshot, writer| {
-            merge.run(snapshot, source.into_iter().map(IntoBatch::into_batch), writer)
+            merge.run(snapshot, source.into_iter().map(admitted), writer)
         })
     }
 
@@ -172,8 +172,12 @@ impl Transaction {
     }
 }
 
+fn admitted(batch: impl IntoBatch) -> Result<RecordBatch> {
+    variant::unmarked(batch.into_batch()?)
+}
+
 fn insert_all(writer: &mut TableWriter, batches: impl IntoIterator<Item = impl IntoBatch>) -> Result<()> {
-    batches.into_iter().map(IntoBatch::into_batch).try_for_each(|batch| {
+    batches.into_iter().map(admitted).try_for_each(|batch| {
         let batch = batch?;
         writer.insert(&writer.positions_in(batch.schema_ref())?, &batch)
     })

@@ -10,9 +10,11 @@ mod from_arrow;
 mod json;
 mod path;
 
-use arrow::array::{Array, AsArray, BinaryArray, StructArray};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch, StructArray};
 use arrow::buffer::NullBuffer;
-use arrow::datatypes::{DataType, Field, Fields};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use parquet::variant::Variant;
 
 pub(crate) use self::bytes::{Encoded, Scalar};
@@ -23,6 +25,7 @@ pub(crate) use self::json::JsonError;
 pub use self::json::json_texts;
 pub(crate) use self::path::{Step, follow, is_undefined};
 use super::ColumnType;
+use crate::error::Result;
 
 /// On the `value` field. It tells the three types apart, and our own spelling from any other writer's.
 const KIND_KEY: &str = "firndb.variant";
@@ -31,6 +34,23 @@ pub(super) fn fields(kind: ColumnType) -> Fields {
     let value =
         Field::new("value", DataType::Binary, false).with_metadata([(KIND_KEY.into(), kind.to_string())].into());
     Fields::from(vec![Field::new("metadata", DataType::Binary, false), value])
+}
+
+/// Takes the mark of our own spelling off a caller's columns, so that writing them validates and respells them.
+pub(crate) fn unmarked(batch: RecordBatch) -> Result<RecordBatch> {
+    if batch.columns().iter().all(|array| kind_of(array.data_type()).is_none()) {
+        return Ok(batch);
+    }
+    let plain = |(field, array): (&FieldRef, &ArrayRef)| {
+        if kind_of(array.data_type()).is_none() {
+            return Ok((field.name().clone(), array.clone()));
+        }
+        let (parts, arrays, nulls) = array.as_struct().clone().into_parts();
+        let parts = parts.iter().map(|part| Field::new(part.name(), DataType::Binary, false)).collect();
+        Ok((field.name().clone(), Arc::new(StructArray::try_new(parts, arrays, nulls)?) as ArrayRef))
+    };
+    let columns: Vec<_> = batch.schema_ref().fields().iter().zip(batch.columns()).map(plain).collect::<Result<_>>()?;
+    Ok(RecordBatch::try_from_iter(columns)?)
 }
 
 /// The semi-structured type that has exactly this Arrow type.

@@ -26,3 +26,8 @@ SELECT 1; SELECT 2;
 --! expected the end of the statement
 SELECT SYSTEM$TABLE_VERSON('t');
 --! did you mean SYSTEM\$TABLE_VERSION
+
+--@ fresh
+-- Concatenation binds as addition does.
+SELECT 1 || 2 * 3, 'k' || 8 % 7;
+--> 16|k1
