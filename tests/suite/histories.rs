@@ -55,3 +55,9 @@ fn random_dynamic_tables_are_refreshed_incrementally_to_their_results() {
     let kinds = ["INCREMENTAL", "INSERT", "DELETE"];
     assert!(kinds.iter().all(|kind| tally.0.contains_key(*kind)), "some kind of change never occurs: {tally:?}");
 }
+
+#[test]
+fn one_reclustering_leaves_nothing_for_a_second() {
+    let history = History::from_script(include_str!("histories/reclustering.history")).unwrap();
+    assert_eq!(check(history, &Setup::default()).unwrap_or_else(|report| panic!("{report}")).total(), 9);
+}

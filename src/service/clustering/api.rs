@@ -14,7 +14,7 @@ use crate::types::{Column, ColumnType};
 use crate::version::{Edit, Live, ObjectId};
 
 /// Writers could overtake a reclustering for ever, and it must end.
-const MAX_ROUNDS: usize = 3;
+const MAX_ROUNDS: usize = 4;
 
 /// What reclustering rewrote.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,7 +76,7 @@ impl Database {
         for _ in 0..MAX_ROUNDS {
             let Some(round) = run_round(self, log, Effort::Complete, &mut known, monitor)? else { break };
             total.add(round.report);
-            if !round.was_overtaken {
+            if !round.may_leave_more {
                 break;
             }
         }

@@ -35,8 +35,9 @@ const PURGE_AT_ONE_IN: u64 = 4;
 /// What one commit did.
 struct Round {
     report: ReclusterReport,
-    /// Another writer took away some of the chosen partitions first, so there may be more to do.
-    was_overtaken: bool,
+    /// Another writer took away some of the chosen partitions first, or what was written may itself be improved.
+    /// Rows that have arrived meanwhile do not count, since they could cause the whole table to be rewritten again.
+    may_leave_more: bool,
 }
 
 /// Rewrites what the policy chooses, in one commit. `None` if it chooses nothing.
@@ -94,7 +95,9 @@ fn run_round(
     let edit = rewrite.commit(database.lock_timeout(), Some(reclustering))?;
     // A table that only the service writes to needs checkpoints too.
     keep_up_after_commit(database, log);
-    Ok(Some(Round { report: ReclusterReport::of(&edit), was_overtaken: edit.removed.len() < chosen }))
+    let next_change = database.engine().catalog.read(|reader| reader.first_change_after(log, snapshot.taken_at))?;
+    let may_leave_more = edit.removed.len() < chosen || next_change.is_none();
+    Ok(Some(Round { report: ReclusterReport::of(&edit), may_leave_more }))
 }
 
 fn piece(partition: &Live, max_rows: u32, order: Option<&Order>) -> Piece {
