@@ -4,10 +4,12 @@
 //! cargo run --example type_2_dimension
 //! ```
 
+mod support;
+
 use std::error::Error;
 
-use firndb::arrow::util::display::array_value_to_string;
 use firndb::{Database, ServiceOptions, Session};
+use support::lines;
 
 const PIPELINE: [&str; 6] = [
     "CREATE TABLE customers (id INT, city VARCHAR)",
@@ -68,17 +70,4 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     println!("{}", run("SELECT * FROM customer_history ORDER BY id, valid_from")?.join("\n"));
     Ok(())
-}
-
-/// Runs a statement, and returns each row as its values with spaces between.
-fn lines(session: &mut Session, sql: &str) -> firndb::Result<Vec<String>> {
-    let mut lines = Vec::new();
-    for batch in session.execute(sql)? {
-        let batch = batch?;
-        for row in 0..batch.num_rows() {
-            let values = batch.columns().iter().map(|column| array_value_to_string(column, row));
-            lines.push(values.collect::<Result<Vec<_>, _>>()?.join(" "));
-        }
-    }
-    Ok(lines)
 }

@@ -75,6 +75,12 @@ scenarios! {
     transactions,
 }
 
+#[test]
+fn the_manuals_recipes_hold() {
+    let blocks = include_str!("../../docs/recipes.md").split("```sql\n").skip(1);
+    run(&blocks.filter_map(|block| block.split("```").next()).collect::<String>());
+}
+
 struct Reply {
     columns: Vec<String>,
     rows: Vec<String>,
