@@ -55,7 +55,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run tasks, recluster, compact and vacuum until stopped, logging to standard error
+    /// Run tasks, pipes and refreshes, and recluster, compact and vacuum, until stopped; logs to standard error
     Serve,
     /// Verify every checksum and invariant, and name the tables affected; the exit status is 0 if all is sound
     Check,

@@ -23,7 +23,7 @@ pub(super) use show::{describe, show};
 pub(super) use tasks::task_history_function;
 
 /// Whether `name` is that function of INFORMATION_SCHEMA, in any database.
-fn names_function(name: &str, function: &str) -> bool {
+pub(super) fn names_function(name: &str, function: &str) -> bool {
     let parts: Vec<&str> = name.split('.').collect();
     matches!(parts[..], ["INFORMATION_SCHEMA", last] | [_, "INFORMATION_SCHEMA", last] if last == function)
 }

@@ -26,9 +26,9 @@ pub(super) fn table_function(
     positional: &[ScalarValue],
     named: &[(String, ScalarValue)],
 ) -> Option<Result<Arc<dyn TableProvider>>> {
-    match name.split('.').collect::<Vec<_>>()[..] {
-        ["RESULT_SCAN"] => Some(results::result_scan(context, positional, named)),
-        ["INFORMATION_SCHEMA", "QUERY_HISTORY"] | [_, "INFORMATION_SCHEMA", "QUERY_HISTORY"] => {
+    match name {
+        "RESULT_SCAN" => Some(results::result_scan(context, positional, named)),
+        _ if super::describe::names_function(name, "QUERY_HISTORY") => {
             Some(history::function(context, positional, named))
         }
         _ => None,
