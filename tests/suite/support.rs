@@ -27,6 +27,7 @@ impl ManualClock {
     }
 
     /// Goes to so long after the system's time, unless it is later already.
+    #[cfg(feature = "sql")]
     pub fn pass_system_time(&self, micros: i64) {
         self.micros.fetch_max(std::time::UNIX_EPOCH.elapsed().unwrap().as_micros() as i64 + micros, Ordering::SeqCst);
     }
@@ -58,6 +59,7 @@ impl Clock for ManualClock {
     }
 }
 
+#[cfg(feature = "sql")]
 pub fn write_file(path: &Path, text: &str) {
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
     std::fs::write(path, text).unwrap();
