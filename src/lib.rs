@@ -68,7 +68,7 @@ pub use service::{
     VacuumReport,
 };
 #[cfg(feature = "sql")]
-pub use sql::{QueryResult, ScriptStatement, Session, StatementSplitter};
+pub use sql::{Parameter, Prepared, QueryResult, ScriptStatement, Session, StatementSplitter};
 pub use store::{Clock, FaultInjector, FileOperation};
 pub use table::{
     At, Batches, ChangeKind, Changes, ClusterKey, Database, IntoBatch, Merge, ObjectInfo, Options, Outcome, Publish,

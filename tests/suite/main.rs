@@ -21,6 +21,8 @@ mod limits;
 #[cfg(feature = "sql")]
 mod loading;
 mod objects;
+#[cfg(feature = "sql")]
+mod parameters;
 mod processes;
 #[cfg(feature = "cli")]
 mod program;

@@ -36,7 +36,7 @@ impl Cursor<'_> {
     /// A block, CALL or EXECUTE IMMEDIATE, if one comes next.
     pub(super) fn script(&mut self) -> Result<Option<Script>> {
         Ok(Some(if self.at_block() {
-            Script::Block(self.block()?)
+            Script::Block(self.enclosing(Self::block)?)
         } else if self.eat("CALL") {
             Script::Call { name: self.name()?, arguments: self.bracketed_or_empty(Self::argument)? }
         } else if self.eat("EXECUTE IMMEDIATE") {

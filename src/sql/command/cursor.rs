@@ -1,5 +1,7 @@
 //! The words, lists and names that every statement's grammar is made of.
 
+use std::ops::Range;
+
 use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query};
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token};
@@ -7,6 +9,7 @@ use datafusion::sql::sqlparser::tokenizer::{Location, Token};
 use super::{Point, Property};
 use crate::catalog::ObjectKind;
 use crate::error::{Error, Result};
+use crate::sql::parameter::Marks;
 use crate::sql::syntax;
 use crate::types::{Identifier, suggestion};
 
@@ -31,11 +34,20 @@ pub(super) struct Cursor<'a> {
     pub is_in_task: bool,
     /// The line that was last looked for, from 0, and its offset in `sql`.
     known_line: (usize, usize),
+    /// The tokens of blocks and of stored texts, whose variables are their own. In order, and none inside another.
+    enclosed: Vec<Range<usize>>,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(sql: &'a str) -> Result<Self> {
-        Ok(Self { parser: syntax::parser(sql)?, depth: 0, sql, is_in_task: false, known_line: (0, 0) })
+        Ok(Self {
+            parser: syntax::parser(sql)?,
+            depth: 0,
+            sql,
+            is_in_task: false,
+            known_line: (0, 0),
+            enclosed: Vec::new(),
+        })
     }
 
     pub fn finish(&mut self) -> Result<()> {
@@ -211,9 +223,34 @@ impl<'a> Cursor<'a> {
     /// Reads something, and also returns it as it was written, to be stored.
     pub fn with_text<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, String)> {
         let start = self.offset(self.parser.peek_token_ref().span.start);
-        let item = read(self)?;
+        let item = self.enclosing(read)?;
         let end = self.offset(self.parser.peek_token_ref().span.start);
         Ok((item, self.sql.get(start..end).unwrap_or_default().trim_end().to_owned()))
+    }
+
+    /// Reads something that the statement's parameters do not reach.
+    pub fn enclosing<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (start, outer) = (self.parser.index(), self.enclosed.len());
+        let item = read(self)?;
+        self.enclosed.truncate(outer);
+        self.enclosed.push(start..self.parser.index());
+        Ok(item)
+    }
+
+    /// The parameters of what has been read.
+    pub fn marks(&self) -> Marks {
+        let (mut marks, mut start, end) = (Marks::default(), 0, self.parser.index());
+        for enclosed in self.enclosed.iter().chain([&(end..end)]) {
+            for at in start..enclosed.start {
+                if let Token::Placeholder(text) = &self.parser.token_at(at).token
+                    && let Some(mark) = text.strip_prefix(':')
+                {
+                    marks.add(mark);
+                }
+            }
+            start = enclosed.end;
+        }
+        marks
     }
 
     fn offset(&mut self, location: Location) -> usize {

@@ -35,6 +35,7 @@ pub(super) use task::{TaskChange, TaskClause, TaskCommand};
 
 use crate::catalog::ObjectKind;
 use crate::error::Result;
+use crate::sql::parameter::Marks;
 use crate::sql::scan::ExplainOptions;
 use crate::types::Identifier;
 
@@ -98,6 +99,13 @@ pub(super) fn parse(sql: &str) -> Result<Command> {
     let mut cursor = Cursor::new(sql)?;
     let command = cursor.command()?;
     cursor.finish().map(|()| command)
+}
+
+/// Also finds its parameters.
+pub(super) fn parse_with_marks(sql: &str) -> Result<(Command, Marks)> {
+    let mut cursor = Cursor::new(sql)?;
+    let command = cursor.command()?;
+    cursor.finish().map(|()| (command, cursor.marks()))
 }
 
 /// Reads the text of a view.

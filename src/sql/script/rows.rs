@@ -91,7 +91,7 @@ impl Session {
     fn with_result<T>(&mut self, sql: &Sql, read: impl FnOnce(QueryResult) -> Result<T>) -> Result<T> {
         self.monitor.clone().counting_apart(|| {
             let parse = || sql.query.clone().map_or_else(|| command::parse(&sql.text), |it| Ok(Command::Query(it)));
-            let result = self.perform(&sql.text, parse)?;
+            let result = self.perform(&sql.text, |session| session.run(parse()?, &sql.text))?;
             self.settings.script.note_statement(result.query_id(), result.rows_changed);
             read(result)
         })

@@ -7,6 +7,7 @@ use datafusion::common::ScalarValue;
 use super::rows::{OpenCursor, Row};
 use crate::error::{Error, Result};
 use crate::sql::command::script::Source;
+use crate::sql::parameter::Bound;
 use crate::sql::spool::Spool;
 use crate::types::{ColumnType, Name, display_name, suggestion};
 
@@ -14,7 +15,7 @@ use crate::types::{ColumnType, Name, display_name, suggestion};
 pub(crate) struct Variables {
     /// In the order of their declaration. A later one hides an earlier one of its name.
     declared: Vec<(String, Variable)>,
-    /// The values after USING.
+    /// The values after USING, or a prepared statement's.
     pub(super) positional: Vec<ScalarValue>,
     /// How many calls lie around the script.
     pub(super) depth: usize,
@@ -29,6 +30,11 @@ pub(super) enum Variable {
 }
 
 impl Variables {
+    pub(in crate::sql) fn of_parameters(Bound { positional, named }: Bound) -> Self {
+        let declared = named.into_iter().map(|(name, value)| (name, Variable::Value(None, value))).collect();
+        Self { declared, positional, depth: 0 }
+    }
+
     pub(super) fn for_callee(&self, positional: Vec<ScalarValue>) -> Self {
         Self { declared: Vec::new(), positional, depth: self.depth + 1 }
     }

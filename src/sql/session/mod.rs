@@ -2,9 +2,11 @@
 
 mod dynamic;
 mod pipe;
+mod prepared;
 mod task;
 mod transactions;
 
+pub use self::prepared::Prepared;
 use self::transactions::Transactions;
 use super::command::{self, Command};
 use super::constant::Properties;
@@ -56,13 +58,13 @@ impl Session {
     /// block is not atomic: that holds for each statement in it.
     pub fn execute(&mut self, sql: &str) -> Result<QueryResult> {
         self.monitor.reset();
-        self.perform(sql, || command::parse(sql))
+        self.perform(sql, |session| session.run(command::parse(sql)?, sql))
     }
 
     /// Runs a statement of the user's or of a script, and records it.
-    pub(super) fn perform(&mut self, sql: &str, parse: impl FnOnce() -> Result<Command>) -> Result<QueryResult> {
+    pub(super) fn perform(&mut self, sql: &str, run: impl FnOnce(&mut Self) -> Result<Answer>) -> Result<QueryResult> {
         let recording = Recording::begin(sql, &self.database, &self.settings, &self.monitor);
-        let answer = with_deep_stack(|| self.run(parse()?, sql));
+        let answer = with_deep_stack(|| run(self));
         if answer.is_err() && self.settings.parameters.aborts_on_error {
             self.transactions.abort();
         }
@@ -117,11 +119,7 @@ impl Session {
             }
             Command::Script(script) => self.run_script(script),
             Command::Change(change) => {
-                self.refuse_if_aborted()?;
-                if !self.settings.parameters.autocommit {
-                    self.begin()?;
-                }
-                self.statement(|statement, settings| statements::change(statement, settings, &change))
+                self.change(|statement, settings| statements::change(statement, settings, &change))
             }
             Command::Define(define) => {
                 self.refuse_if_aborted()?;

@@ -64,9 +64,9 @@ impl Session {
     /// Runs `work` as a statement of the open transaction, or in one of its own.
     pub(super) fn statement<T>(
         &mut self,
-        work: impl FnOnce(&mut Statement<'_>, &Settings) -> Result<T>,
+        work: impl FnOnce(&mut Statement<'_>, &mut Settings) -> Result<T>,
     ) -> Result<(T, StatementId)> {
-        let settings = &self.settings;
+        let settings = &mut self.settings;
         let identified = |statement: &mut Statement<'_>| Ok((work(statement, settings)?, statement.id));
         if let Some(Open { transaction: Some(transaction), .. }) = self.transactions.open.last_mut() {
             return transaction.run(identified);
@@ -74,6 +74,18 @@ impl Session {
         let mut transaction = Transaction::new(&self.database, true, Some(self.monitor.clone()))?;
         let outcome = transaction.run(identified)?;
         transaction.commit().map(|_| outcome)
+    }
+
+    /// As [`Self::statement`], for one that changes rows.
+    pub(super) fn change(
+        &mut self,
+        work: impl FnOnce(&mut Statement<'_>, &mut Settings) -> Result<Output>,
+    ) -> Result<Answer> {
+        self.refuse_if_aborted()?;
+        if !self.settings.parameters.autocommit {
+            self.begin()?;
+        }
+        self.statement(work)
     }
 
     /// Runs a procedure or anonymous block, which `name` describes, and rolls back what it leaves open.

@@ -5,7 +5,7 @@ use arrow::array::{ArrayRef, RecordBatch, new_empty_array};
 use arrow::compute::concat;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::sql::sqlparser::ast::{Expr, Query, SetExpr};
+use datafusion::sql::sqlparser::ast::{Expr, Query, SetExpr, Values};
 
 use super::{INSERTED, Running, assign};
 use crate::error::{Error, Result};
@@ -17,7 +17,7 @@ use crate::table::{At, OnRepeat, TableWriter};
 use crate::types::{Column, arrow_schema, record_batch};
 
 /// `None` is DEFAULT.
-type Cell = Option<ScalarValue>;
+pub(super) type Cell = Option<ScalarValue>;
 
 enum Source<Q> {
     /// Evaluated cell by cell, which is far quicker than a plan and converts each to its own column's type.
@@ -29,18 +29,26 @@ pub(super) fn is_default(expr: &Expr) -> bool {
     matches!(expr, Expr::Identifier(word) if word.quote_style.is_none() && word.value == "DEFAULT")
 }
 
-fn plan_source(planner: &Planner<'_>, query: &Query) -> Result<Source<LogicalPlan>> {
+/// The rows of a query that is VALUES and nothing else.
+pub(super) fn bare_values(query: &Query) -> Option<&Values> {
     let is_bare = query.with.is_none()
         && query.order_by.is_none()
         && query.limit_clause.is_none()
         && query.fetch.is_none()
         && query.locks.is_empty();
-    let SetExpr::Values(values) = &*query.body else { return planner.query(query.clone()).map(Source::Query) };
-    if !is_bare {
-        return planner.query(query.clone()).map(Source::Query);
-    }
+    if let SetExpr::Values(values) = &*query.body { is_bare.then_some(values) } else { None }
+}
+
+pub(super) fn evaluate_values(planner: &Planner<'_>, values: &Values) -> Result<Vec<Vec<Cell>>> {
     let cell = |expr: &Expr| (!is_default(expr)).then(|| planner.constant(expr.clone())).transpose();
-    values.rows.iter().map(|row| row.content.iter().map(cell).collect()).collect::<Result<_>>().map(Source::Values)
+    values.rows.iter().map(|row| row.content.iter().map(cell).collect()).collect()
+}
+
+fn plan_source(planner: &Planner<'_>, query: &Query) -> Result<Source<LogicalPlan>> {
+    match bare_values(query) {
+        Some(values) => evaluate_values(planner, values).map(Source::Values),
+        None => planner.query(query.clone()).map(Source::Query),
+    }
 }
 
 pub(super) fn start(planner: &Planner<'_>, plan: LogicalPlan) -> Result<Batches> {
@@ -108,7 +116,7 @@ pub(super) fn write_batches(writer: &mut TableWriter, positions: &[usize], batch
     all.try_for_each(|batch| writer.insert(positions, &converted(&batch?).map_err(|error| error.within(&table))?))
 }
 
-fn write_values(writer: &mut TableWriter, positions: &[usize], rows: &[Vec<Cell>], zone: Tz) -> Result<()> {
+pub(super) fn write_values(writer: &mut TableWriter, positions: &[usize], rows: &[Vec<Cell>], zone: Tz) -> Result<()> {
     let columns = columns_at(writer, positions);
     let column_values = |(index, column): (usize, &Column)| {
         let type_of = |row: &Vec<Cell>| row[index].as_ref().map(ScalarValue::data_type);

@@ -32,7 +32,7 @@ pub(super) fn read(sql: &str) -> Result<Vec<TokenWithSpan>> {
         variables::fuse(&mut tokens);
         variables::bracket_after_top(&mut tokens);
     }
-    variables::arrange(&mut tokens);
+    variables::arrange(&mut tokens)?;
     super::refresh_changes::add_starting_points(&mut tokens);
     // The parser's own end has no position, and it may step past one end before it complains.
     tokens.extend(std::iter::repeat_n(TokenWithSpan::new(Token::EOF, Span::new(end, end)), 2));

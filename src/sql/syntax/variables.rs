@@ -3,6 +3,7 @@
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Word};
 
+use crate::error::{Error, Result};
 use crate::types::display_name;
 
 /// Makes one placeholder of a closing `:x`, `:row.x` or `:1`. A colon that touches a value before it starts a path.
@@ -53,17 +54,36 @@ pub(super) fn bracket_after_top(tokens: &mut Vec<TokenWithSpan>) {
 
 /// Numbers each statement's question marks, and in a block moves the INTO of a SELECT to the statement's end.
 /// There it becomes `=>`, since the parser would take the word for an alias.
-pub(super) fn arrange(tokens: &mut [TokenWithSpan]) {
+pub(super) fn arrange(tokens: &mut [TokenWithSpan]) -> Result<()> {
     let is_block = tokens.iter().any(|each| is_keyword(each, Keyword::BEGIN));
     for statement in tokens.split_mut(|each| each.token == Token::SemiColon) {
-        let marks = statement.iter_mut().filter(|each| matches!(&each.token, Token::Placeholder(text) if text == "?"));
-        marks.zip(1..).for_each(|(mark, position)| mark.token = Token::Placeholder(format!(":{position}")));
+        number_marks(statement)?;
         if is_block && let Some(start) = find_into(statement) {
             let rest = &mut statement[start..];
             rest[0].token = Token::RArrow;
             rest.rotate_left(into_length(rest));
         }
     }
+    Ok(())
+}
+
+/// Spells `?` and `?2` as `:1` and `:2`.
+fn number_marks(statement: &mut [TokenWithSpan]) -> Result<()> {
+    let (mut bare, mut has_numbered) = (0, false);
+    for each in statement {
+        let Token::Placeholder(text) = &mut each.token else { continue };
+        if text == "?" {
+            bare += 1;
+            *text = format!(":{bare}");
+        } else if text.strip_prefix(['?', ':']).is_some_and(|rest| rest.starts_with(char::is_numeric)) {
+            has_numbered = true;
+            text.replace_range(..1, ":");
+        }
+    }
+    if bare > 0 && has_numbered {
+        return Err(Error::invalid("the statement has both ? and numbered parameters; number all of them, or none"));
+    }
+    Ok(())
 }
 
 fn is_keyword(each: &TokenWithSpan, keyword: Keyword) -> bool {

@@ -55,7 +55,11 @@ impl Binder<'_> {
             return Ok(value);
         }
         let value = self.planner.environment.script_variable(&name).ok_or_else(|| {
-            let remedy = if is_position { "give its value after USING" } else { "DECLARE it, or pass it with USING" };
+            let remedy = if is_position {
+                "give its value after USING, or as a parameter"
+            } else {
+                "DECLARE it, or pass it with USING"
+            };
             Error::invalid(format!(
                 "bind variable :{text} is not set; {remedy} (a view, function or other stored text cannot read one)"
             ))
