@@ -1,7 +1,8 @@
 //! What a refresh of a join with groups costs after 0.1% of the rows change, against rebuilding it:
-//! `cargo bench --bench refresh`. `FIRNDB_BENCH_ROWS` sets the number of sales, which is 4 million by default.
+//! `cargo bench --bench refresh`. `FIRNDB_BENCH_ROWS` sets the number of sales, which is 4 million by default,
+//! and `FIRNDB_BENCH_MEMORY` the `MEMORY_LIMIT`, which is 1GB.
 //!
-//! Each time is the median of several refreshes, and includes the commit.
+//! Each time is the median of several refreshes, and includes the commit. Memory is the peak of the process so far.
 
 use std::error::Error;
 use std::time::{Duration, Instant};
@@ -63,11 +64,20 @@ impl Shop {
     }
 }
 
+/// As Linux tells it.
+fn peak_memory() -> Option<String> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kib: u64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(format!("{} MiB", kib >> 10))
+}
+
 fn main() -> Result<()> {
     let rows: u64 = std::env::var("FIRNDB_BENCH_ROWS").map_or(Ok(4_000_000), |rows| rows.parse())?;
     let (directory, changed) = (tempfile::tempdir()?, (rows / 1000).max(2));
     let session = Session::new(&Database::open(directory.path())?)?;
     let mut shop = Shop { session, sales_per_day: rows.div_ceil(DAYS), next_id: 0 };
+    let limit = std::env::var("FIRNDB_BENCH_MEMORY").unwrap_or_else(|_| "1GB".to_owned());
+    shop.run(&format!("ALTER SESSION SET MEMORY_LIMIT = '{}'", limit.replace('\'', "''")))?;
     shop.run("CREATE TABLE sales (id INT, day DATE, product INT, units INT, price NUMBER(10, 2))")?;
     shop.run(&format!(
         "CREATE TABLE products AS
@@ -88,10 +98,12 @@ fn main() -> Result<()> {
         shop.run(&format!("UPDATE sales SET units = units + 1 WHERE id % 997 = {round}")).map(drop)
     };
     let rebuild = shop.median("REFRESH FULL", recent)?;
-    println!("{rows} sales, of which {changed} change\n{:<32} {rebuild:>10.1?}", "REFRESH FULL");
+    println!("{rows} sales, of which {changed} change, with a MEMORY_LIMIT of {limit}");
     let report = |changes: &str, time: Duration| {
-        println!("{changes:<32} {time:>10.1?}   1/{:.1} of it", rebuild.as_secs_f64() / time.as_secs_f64());
+        let (ratio, memory) = (rebuild.as_secs_f64() / time.as_secs_f64(), peak_memory().unwrap_or_default());
+        println!("{changes:<32} {time:>10.1?}   1/{ratio:<4.1} of a rebuild {memory:>10}");
     };
+    report("REFRESH FULL", rebuild);
     report("new rows and recent updates", shop.median("REFRESH", recent)?);
     report("scattered updates", shop.median("REFRESH", scattered)?);
     Ok(())

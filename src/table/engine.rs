@@ -90,6 +90,9 @@ pub(crate) struct Thresholds {
     /// Partitions of fewer rows than one of these are folded with others of their size.
     pub small_rows: [u32; 2],
     pub min_partitions_to_fold: usize,
+    /// A refresh keeps a change of up to this many bytes in memory, if the limit allows.
+    #[cfg(feature = "sql")]
+    pub held_change_bytes: usize,
 }
 
 impl Thresholds {
@@ -101,6 +104,8 @@ impl Thresholds {
         partitions_per_manifest: 1024,
         small_rows: [2 << 10, 64 << 10],
         min_partitions_to_fold: 32,
+        #[cfg(feature = "sql")]
+        held_change_bytes: 256 << 20,
     };
     const TINY: Self = Self {
         layout: Layout { block_rows: 4, row_group_rows: 10, ..Layout::STANDARD },
@@ -110,6 +115,8 @@ impl Thresholds {
         partitions_per_manifest: 4,
         small_rows: [3, 6],
         min_partitions_to_fold: 2,
+        #[cfg(feature = "sql")]
+        held_change_bytes: 500,
     };
 }
 

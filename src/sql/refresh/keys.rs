@@ -33,7 +33,7 @@ pub(super) fn converter_for(arrays: &[ArrayRef]) -> Result<RowConverter> {
     Ok(RowConverter::new(arrays.iter().map(|array| SortField::new(array.data_type().clone())).collect())?)
 }
 
-fn encoded(arrays: &[ArrayRef]) -> Result<Rows> {
+pub(super) fn encoded(arrays: &[ArrayRef]) -> Result<Rows> {
     Ok(converter_for(arrays)?.convert_columns(arrays)?)
 }
 

@@ -2,10 +2,11 @@
 //!
 //! `bound` binds the query and `obstacles` tells whether its changes can be derived. `rules` carries the changes of its
 //! tables up through the operators, with `joins`, `groups` and `totals`. `keys` confines work to the rows that changes
-//! touch. `store` and `reconcile` turn the outcome into inserts, updates and deletes.
+//! touch. `store` turns the outcome into inserts, updates and deletes, with `held` or else `reconcile`.
 
 mod bound;
 mod groups;
+mod held;
 mod joins;
 mod keys;
 mod narrowing;

@@ -34,6 +34,10 @@ pub(super) enum Wanted {
     Change,
 }
 
+pub(super) fn not_stored() -> Error {
+    Error::internal("a row that should be removed is not stored")
+}
+
 fn value_name(position: usize) -> String {
     format!("FIELD{position}##")
 }
@@ -163,7 +167,7 @@ impl Reconciler {
     fn end_row(&mut self, sink: Sink<'_>) -> Result<()> {
         let Some(row) = self.current.take() else { return Ok(()) };
         match (std::mem::take(&mut self.lacking), &mut self.lone) {
-            (..0, _) => return Err(Error::internal("a row that should be removed is not stored")),
+            (..0, _) => return Err(not_stored()),
             (0, _) => {}
             (1, Some(Lone { inserted: vacant @ None, .. })) => *vacant = Some(row),
             (lacking, _) => {

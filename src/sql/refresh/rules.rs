@@ -117,7 +117,7 @@ impl<'a, 't> Rules<'a, 't> {
         let (columns, [before, _]) = (scan::columns_read(read), self.statement.around(changes)?);
         let change = if changes.may_delete() {
             let action = Column { name: "ACTION##".to_owned(), ..Column::action() };
-            let rows = scan::plan_columns(Rows::Changes(changes.clone()), [&columns[..], &[action]].concat())?;
+            let rows = scan::plan_columns(Rows::Changes(changes.uncompared()), [&columns[..], &[action]].concat())?;
             let weight = when(column(&rows, "ACTION##")?.eq(lit("DELETE")), lit(-1_i64)).otherwise(lit(1_i64))?;
             project(columns_of(plan.schema()).into_iter().chain([weight.alias(WEIGHT)]), rows)?
         } else {

@@ -1,25 +1,27 @@
 //! The tables that a refresh writes: the dynamic table, and hidden ones that hold the rows of its operators.
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, new_null_array};
 use arrow::compute::{filter_record_batch, is_not_null};
 use arrow::datatypes::{DataType, Int64Type};
 use datafusion::common::{DFSchemaRef, ScalarValue};
 use datafusion::logical_expr::{Expr, LogicalPlan, ScalarUDF, cast, lit};
 
 use super::groups::Groups;
+use super::held::Fetched;
 use super::keys::{ChangedKeys, KeyGatherer};
 use super::plans::{columns_of, in_order, named_as, weighted};
 use super::reconcile::{ADDRESS, Reconciler, Wanted, in_sequence};
 use super::rules::{Delta, Rules};
 use crate::catalog::Lineage;
 use crate::error::{Error, ErrorKind, Result};
+use crate::prune::Filter;
 use crate::sql::context::Context;
 use crate::sql::convert::OnError;
 use crate::sql::delta::project;
 use crate::sql::query::Cast;
-use crate::sql::scan;
-use crate::sql::spool::{Filling, Spool};
-use crate::table::{OnRepeat, Outcome, Rows, Snapshot, Statement, TableSpec, TableWriter};
+use crate::sql::scan::{self, Among};
+use crate::sql::spool::Filling;
+use crate::table::{Batches, OnRepeat, Outcome, Rows, Snapshot, Statement, TableSpec, TableWriter};
 use crate::types::{Column, ColumnType};
 
 /// Converts a query's values to the columns' types, so that they compare with the stored ones.
@@ -48,7 +50,7 @@ pub(super) struct Store {
     /// That of the plan.
     pub schema: DFSchemaRef,
     /// The positions of the columns that tell a group from the others, if the rows show them.
-    key: Option<Vec<usize>>,
+    pub key: Option<Vec<usize>>,
     /// Where the edits are copied to, if other operators are to follow them.
     edits: Option<Filling>,
     has_edits: bool,
@@ -68,18 +70,43 @@ impl Store {
         read(&self.snapshot, &self.schema, false)
     }
 
+    /// At least the rows that have one of `values` in each column of `key`, with their addresses. It takes no plan.
+    pub fn rows_among(
+        &self,
+        key: &[usize],
+        values: &[ArrayRef],
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
+        let columns = [self.snapshot.columns(), &[Column::row_address()]].concat();
+        let test = |(at, values): (&usize, &ArrayRef)| {
+            let is_as_stored = *values.data_type() == columns[*at].column_type.to_arrow();
+            Some(Among::values(values).filter(|_| is_as_stored)?.test(&columns[*at]))
+        };
+        let filter = Filter::and(key.iter().zip(values).filter_map(test).collect());
+        let scan = Batches::new(Rows::Snapshot(self.snapshot.clone()).plan(columns, filter, true)?);
+        let types: Vec<DataType> = self.schema.fields().iter().map(|field| field.data_type().clone()).collect();
+        Ok(scan.map(move |stored| {
+            let restored = |(at, array): (usize, &ArrayRef)| match types.get(at) {
+                Some(DataType::Null) => Ok(new_null_array(&DataType::Null, array.len())),
+                Some(own) => arrow::compute::cast(array, own),
+                None => Ok(array.clone()),
+            };
+            let arrays = stored?.columns().iter().enumerate().map(restored).collect::<Result<Vec<_>, _>>()?;
+            Ok(RecordBatch::try_from_iter(arrays.into_iter().map(|array| ("", array)))?)
+        }))
+    }
+
     fn rows_to_edit(&self, within: Option<(&ChangedKeys, &Vec<Expr>)>) -> Result<LogicalPlan> {
         let all = read(&self.snapshot, &self.schema, true)?;
         within.into_iter().try_fold(all, |rows, (changed, keys)| changed.select(rows, keys))
     }
 
-    fn insert(&mut self, rows: &RecordBatch) -> Result<()> {
+    pub fn insert(&mut self, rows: &RecordBatch) -> Result<()> {
         let positions: Vec<usize> = (0..self.schema.fields().len()).collect();
         self.writer.insert(&positions, &rows.project(&positions)?)
     }
 
     /// `edits` are as a [`Reconciler`] gives them.
-    fn edit(&mut self, edits: &RecordBatch) -> Result<()> {
+    pub fn edit(&mut self, edits: &RecordBatch) -> Result<()> {
         let width = self.schema.fields().len();
         let (weights, is_stored) =
             (edits.column(width).as_primitive::<Int64Type>(), is_not_null(edits.column(width + 1))?);
@@ -189,10 +216,14 @@ impl Rules<'_, '_> {
 
     /// Adds and removes the rows of a change, once those that cancel out have done so.
     pub(super) fn apply(&self, store: &mut Store, change: LogicalPlan) -> Result<()> {
+        let change = match self.fetch(change)? {
+            Fetched::Held(change) => return store.apply_held(&change),
+            Fetched::Large(change) => change,
+        };
         let width = store.schema.fields().len();
         let (key, mut gatherer) =
             (store.key.clone().unwrap_or_else(|| (0..width).collect()), KeyGatherer::new(self.statement));
-        let spool = self.spool(change, |batch| {
+        let spool = change.spool(|batch| {
             let is_removed = BooleanArray::from_unary(batch.column(width).as_primitive::<Int64Type>(), |it| it < 0);
             let removed = filter_record_batch(&batch.project(&key)?, &is_removed)?;
             gatherer.add(removed.columns(), is_removed.true_count())
@@ -212,11 +243,5 @@ impl Rules<'_, '_> {
             reconciler.read(&batch?, &mut |edits| store.edit(edits))?;
         }
         reconciler.finish(&mut |edits| store.edit(edits))
-    }
-
-    /// Runs a plan, and shows each batch to `watch` before it is kept.
-    pub(super) fn spool(&self, plan: LogicalPlan, mut watch: impl FnMut(&RecordBatch) -> Result<()>) -> Result<Spool> {
-        let batches = self.execute(plan)?;
-        Spool::fill(batches.schema(), batches.map(|batch| batch.and_then(|batch| watch(&batch).map(|()| batch))))
     }
 }

@@ -8,6 +8,7 @@ use datafusion::functions_aggregate::count::count;
 use datafusion::functions_aggregate::sum::sum;
 use datafusion::logical_expr::{Aggregate, AggregateUDF, Case, Expr, LogicalPlan, ScalarUDF, ident, lit, when};
 
+use super::held::Fetched;
 use super::keys::KeyGatherer;
 use super::plans::{WEIGHT, aggregate, filter, merged, named_as, stacked};
 use super::rules::{Delta, Rules};
@@ -111,14 +112,13 @@ impl<'a> Totals<'a> {
         aggregate(project(keys.chain(values).chain(weight), rows)?, grouped, calls)
     }
 
-    /// What a change adds to the hidden table's rows, and what it takes from them.
-    fn of_change(&self, change: LogicalPlan) -> Result<LogicalPlan> {
+    /// From the figures of each key and weight to what they add to the hidden table's rows, or take from them.
+    fn signed(&self, parts: LogicalPlan) -> Result<LogicalPlan> {
         let signed = |name: String| {
             let branch = (Box::new(ident(WEIGHT).lt(lit(0_i64))), Box::new(-ident(&name)));
             Expr::Case(Case::new(None, vec![branch], Some(Box::new(ident(name)))))
         };
-        let (weight, figures) = (column(&change, WEIGHT)?, self.figures(|it, _| signed(it), |it, _| signed(it)));
-        project(self.keys().into_iter().chain(figures), self.of_rows(change, Some(weight))?)
+        project(self.keys().into_iter().chain(self.figures(|it, _| signed(it), |it, _| signed(it))), parts)
     }
 
     /// One row for each group that still has rows. Without keys there is one group, always.
@@ -174,11 +174,15 @@ impl Rules<'_, '_> {
     }
 
     fn add_up(&mut self, totals: &Totals<'_>, change: LogicalPlan, store: &mut Store) -> Result<()> {
-        let (keys, mut gatherer) = (totals.keys(), KeyGatherer::new(self.statement));
-        let added = self
-            .spool(totals.of_change(change)?, |batch| gatherer.add(&batch.columns()[..keys.len()], batch.num_rows()))?;
+        let (keys, weight) = (totals.keys(), column(&change, WEIGHT)?);
+        let change = match self.fetch(totals.of_rows(change, Some(weight))?)? {
+            Fetched::Held(change) => return store.add_held(&change, keys.len()),
+            Fetched::Large(change) => change,
+        };
+        let mut gatherer = KeyGatherer::new(self.statement);
+        let added = change.spool(|batch| gatherer.add(&batch.columns()[..keys.len()], batch.num_rows()))?;
         let Some(changed) = gatherer.finish() else { return Ok(()) };
-        let parts = stacked(vec![changed.select(store.rows()?, &keys)?, added.plan()?], &store.schema)?;
+        let parts = stacked(vec![changed.select(store.rows()?, &keys)?, totals.signed(added.plan()?)?], &store.schema)?;
         self.replace(store, totals.added_up(parts)?, Some((&changed, &keys)))
     }
 }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use super::spans::Physical;
 use crate::prune::KeySet;
-use crate::types::{Key, Keys};
+use crate::types::{Key, KeyRef, Keys};
 
 /// The keys of one join may take this much, and at most an eighth of the memory limit.
 const MAX_BYTES: usize = 128 << 20;
@@ -73,13 +73,24 @@ impl JoinKeys {
     }
 }
 
-fn key_set<'a>(arrays: impl Iterator<Item = &'a ArrayRef>) -> Option<Arc<KeySet>> {
-    let mut all = Vec::new();
-    for array in arrays {
-        let keys = Keys::of(array)?;
-        all.extend((0..array.len()).filter(|row| array.is_valid(*row)).map(|row| keys.get(row).to_owned()));
+/// `None` for a type that has no keys. Repeats are dropped first, since bare integers sort faster than keys do.
+pub(super) fn key_set<'a>(arrays: impl Iterator<Item = &'a ArrayRef>) -> Option<Arc<KeySet>> {
+    let arrays: Vec<_> =
+        arrays.map(|array| Some((array.nulls(), array.len(), Keys::of(array)?))).collect::<Option<_>>()?;
+    let (mut integers, mut strings) = (Vec::new(), ahash::HashSet::default());
+    for (nulls, rows, keys) in &arrays {
+        for row in (0..*rows).filter(|row| nulls.is_none_or(|nulls| nulls.is_valid(*row))) {
+            match keys.get(row) {
+                KeyRef::Int(value) if integers.last() == Some(&value) => {}
+                KeyRef::Int(value) => integers.push(value),
+                bytes => _ = strings.insert(bytes),
+            }
+        }
     }
-    Some(Arc::new(KeySet::new(all)))
+    integers.sort_unstable();
+    integers.dedup();
+    let keys = integers.into_iter().map(Key::Int).chain(strings.into_iter().map(KeyRef::to_owned));
+    Some(Arc::new(KeySet::new(keys.collect())))
 }
 
 /// Passes its rows on unchanged.

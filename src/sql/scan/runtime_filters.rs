@@ -101,10 +101,15 @@ impl RuntimeFilters {
     }
 }
 
+/// The column that a key is, if the core can test its values.
+pub(super) fn plain_column<'a>(key: &Physical, columns: &'a [Column]) -> Option<&'a Column> {
+    columns.get(key.downcast_ref::<expressions::Column>()?.index()).filter(|it| !it.column_type.to_arrow().is_nested())
+}
+
 pub(super) fn is_among(key: &Physical, set: Arc<KeySet>, columns: &[Column]) -> Result<Filter> {
-    match key.downcast_ref::<expressions::Column>().and_then(|column| columns.get(column.index())) {
-        Some(column) if !column.column_type.to_arrow().is_nested() => Ok(Filter::test(column, Test::In(set))),
-        _ => computed::filter(key.clone(), Wanted::Hint(set), columns),
+    match plain_column(key, columns) {
+        Some(column) => Ok(Filter::test(column, Test::In(set))),
+        None => computed::filter(key.clone(), Wanted::Hint(set), columns),
     }
 }
 

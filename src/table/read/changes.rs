@@ -36,6 +36,8 @@ pub struct Changes {
     kind: ChangeKind,
     edits: Arc<[(Stamp, Edit)]>,
     ends: Ends,
+    /// Whether net changes leave out the updates that changed no value, which takes reading them.
+    compares: bool,
 }
 
 /// The log and version that the changes start from, unless that is no rows at all, and those that they lead to.
@@ -159,7 +161,14 @@ impl Statement<'_> {
         pin: Arc<Pin>,
     ) -> Result<Changes> {
         let table_partitions = self.committed_state(table.object.id, self.version())?.partitions;
-        Ok(Changes { source: self.source(table, pin)?, table_partitions, kind, edits: edits.into(), ends })
+        Ok(Changes {
+            source: self.source(table, pin)?,
+            table_partitions,
+            kind,
+            edits: edits.into(),
+            ends,
+            compares: true,
+        })
     }
 }
 
@@ -183,6 +192,18 @@ impl Changes {
     /// False if it is certain, from metadata alone, that every change is an insert.
     pub(crate) fn may_delete(&self) -> bool {
         self.kind != ChangeKind::AppendOnly && self.edits.iter().any(|(_, edit)| edit.replaces_rows())
+    }
+
+    /// From metadata alone.
+    #[cfg(feature = "sql")]
+    pub(crate) fn rows_at_most(&self) -> u64 {
+        self.edits.iter().map(|(_, edit)| edit.lost_row_count() + edit.gained_row_count()).sum()
+    }
+
+    /// The same, with updates that changed no value left in, for a reader in whose hands they cancel out anyway.
+    #[cfg(feature = "sql")]
+    pub(crate) fn uncompared(&self) -> Self {
+        Self { compares: false, ..self.clone() }
     }
 
     /// Whether these are a stream's initial rows.
@@ -215,11 +236,9 @@ impl Changes {
         if self.kind == ChangeKind::Net && self.edits.iter().any(|(_, edit)| edit.replaces_rows()) {
             let steps: Vec<Step> =
                 self.edits.iter().map(|(_, edit)| Step::of(edit, &self.source)).collect::<Result<_>>()?;
-            self.add_tasks(
-                &mut tasks,
-                &Net::by_id(&steps).without_idle_updates(&self.source, wanted)?,
-                Stamp::default(),
-            );
+            let net = Net::by_id(&steps);
+            let net = if self.compares { net.without_idle_updates(&self.source, wanted)? } else { net };
+            self.add_tasks(&mut tasks, &net, Stamp::default());
             return Ok(tasks);
         }
         for (stamp, edit) in self.edits.iter() {
