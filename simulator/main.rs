@@ -34,6 +34,15 @@ enum Command {
         #[arg(long, default_value_t = 40)]
         conditions: usize,
     },
+    /// Compares joins in the planner's order with the same joins as written. A seed is three tables.
+    #[cfg(feature = "sql")]
+    Joins {
+        #[command(flatten)]
+        campaign: Campaign,
+        /// How many queries to try on the tables.
+        #[arg(long, default_value_t = 40)]
+        queries: usize,
+    },
     /// Compares streams on a random view with the view's own rows, as its tables change. A seed is one view.
     #[cfg(feature = "sql")]
     Views {
@@ -75,6 +84,8 @@ fn main() -> ExitCode {
             .run(|seed| check(generate(&bytes_of(seed), sql), &setup(sql)).map_err(|report| save(seed, &report))),
         #[cfg(feature = "sql")]
         Command::Queries { campaign, conditions } => campaign.run(|seed| simulator::oracles::check(seed, conditions)),
+        #[cfg(feature = "sql")]
+        Command::Joins { campaign, queries } => campaign.run(|seed| simulator::joins::check(seed, queries)),
         #[cfg(feature = "sql")]
         Command::Views { campaign } => campaign.run(simulator::views::check),
         #[cfg(feature = "sql")]

@@ -8,11 +8,15 @@ mod driver;
 mod generate;
 pub mod history;
 #[cfg(feature = "sql")]
+pub mod joins;
+#[cfg(feature = "sql")]
 pub mod oracles;
 mod reference;
 #[cfg(feature = "sql")]
 pub mod refreshes;
 mod script;
+#[cfg(feature = "sql")]
+mod scripted;
 mod shrink;
 mod spelling;
 #[cfg(feature = "sql")]

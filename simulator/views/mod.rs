@@ -7,11 +7,10 @@ pub mod grammar;
 
 use std::collections::{BTreeMap, HashMap};
 
-use firndb::{Database, Options, Session};
 use grammar::{Grammar, TABLES};
 
 use super::Tally;
-use super::oracles::trial::rows;
+use super::scripted::{Scripted, same_rows};
 
 const ROUNDS: usize = 5;
 const LABELS: &str = "METADATA$ACTION, METADATA$ISUPDATE";
@@ -23,23 +22,16 @@ type Change = (String, String);
 
 struct Trial {
     grammar: Grammar,
-    session: Session,
-    script: Vec<String>,
+    session: Scripted,
     /// The origin of every row id that has been seen.
     origins: HashMap<String, String>,
-    tally: Tally,
 }
 
 /// Tests the view that the seed stands for. A failure is a SQL script that shows it.
 pub fn check(seed: u64) -> Result<Tally, String> {
-    let directory = tempfile::tempdir().map_err(|error| error.to_string())?;
-    let session = Database::open_with(directory.path(), &Options::default().tiny_thresholds())
-        .and_then(|database| Session::new(&database))
-        .map_err(|error| error.to_string())?;
-    let (script, origins, tally) = Default::default();
-    let mut trial = Trial { grammar: Grammar::new(seed), session, script, origins, tally };
-    trial.run().map_err(|what| format!("{};\n-- The last statement {what}", trial.script.join(";\n")))?;
-    Ok(trial.tally)
+    let mut trial = Trial { grammar: Grammar::new(seed), session: Scripted::new(seed)?, origins: HashMap::new() };
+    let outcome = trial.run();
+    trial.session.finish(outcome)
 }
 
 /// The fewest changes that lead from one to the other.
@@ -66,7 +58,7 @@ impl Trial {
         self.change_tables()?;
         self.expect_traced("net", &initial)?;
         self.count("Initial", initial.len());
-        self.execute("INSERT INTO sink SELECT k FROM net")?;
+        self.session.execute("INSERT INTO sink SELECT k FROM net")?;
         for _ in 0..ROUNDS {
             let now = self.contents("traced")?;
             let (net, appended) =
@@ -93,10 +85,10 @@ impl Trial {
         }));
         definitions.append(&mut self.grammar.views);
         definitions.push(format!("CREATE VIEW traced AS {query}"));
-        definitions.iter().try_for_each(|sql| self.execute(sql).map(drop))?;
+        definitions.iter().try_for_each(|sql| self.session.execute(sql).map(drop))?;
         TABLES.iter().try_for_each(|table| {
             let insert = self.grammar.insert(table, 5);
-            self.execute(&insert).map(drop)
+            self.session.execute(&insert).map(drop)
         })?;
         let rest = [
             "CREATE SCHEMA grown CLONE public",
@@ -106,7 +98,7 @@ impl Trial {
             "CREATE STREAM net ON VIEW traced SHOW_INITIAL_ROWS = TRUE",
             "CREATE STREAM appended ON VIEW traced APPEND_ONLY = TRUE",
         ];
-        rest.iter().try_for_each(|sql| self.execute(sql).map(drop))
+        rest.iter().try_for_each(|sql| self.session.execute(sql).map(drop))
     }
 
     fn change_tables(&mut self) -> Result<(), String> {
@@ -115,34 +107,34 @@ impl Trial {
             let table = self.grammar.pick(&read);
             let sql = if self.grammar.random.usize(..5) < 2 {
                 let insert = self.grammar.insert(table, 2);
-                self.execute(&insert.replace("INTO ", "INTO grown."))?;
+                self.session.execute(&insert.replace("INTO ", "INTO grown."))?;
                 insert
             } else {
                 self.grammar.change(table)
             };
-            self.execute(&sql)?;
+            self.session.execute(&sql)?;
         }
         Ok(())
     }
 
     fn consume(&mut self, rows: usize) -> Result<(), String> {
-        let inserted = self.execute("INSERT INTO sink SELECT k FROM net UNION ALL SELECT k FROM appended")?;
+        let inserted = self.session.execute("INSERT INTO sink SELECT k FROM net UNION ALL SELECT k FROM appended")?;
         if inserted != [rows.to_string()] {
             return Err(format!("inserted {inserted:?} rows, not {rows}"));
         }
         TABLES.iter().try_for_each(|table| {
-            self.execute(&format!("INSERT OVERWRITE INTO grown.{table} SELECT * FROM {table}")).map(drop)
+            self.session.execute(&format!("INSERT OVERWRITE INTO grown.{table} SELECT * FROM {table}")).map(drop)
         })
     }
 
     fn contents(&mut self, view: &str) -> Result<Contents, String> {
-        Ok(self.execute(&format!("SELECT origin, k, v FROM {view}"))?.iter().map(|row| split(row)).collect())
+        Ok(self.session.execute(&format!("SELECT origin, k, v FROM {view}"))?.iter().map(|row| split(row)).collect())
     }
 
     /// Also checks that ids and origins go together one to one, for good.
     fn expect_traced(&mut self, changes: &str, expected: &[Change]) -> Result<(), String> {
         let mut found = Vec::new();
-        for row in self.execute(&format!("SELECT METADATA$ROW_ID, origin, k, v, {LABELS} FROM {changes}"))? {
+        for row in self.session.execute(&format!("SELECT METADATA$ROW_ID, origin, k, v, {LABELS} FROM {changes}"))? {
             let (id, rest) = split(&row);
             let (origin, change) = split(&rest);
             let clash = self.origins.iter().find(|(seen, of)| (**seen == id) != (**of == origin));
@@ -152,29 +144,17 @@ impl Trial {
             self.origins.insert(id, origin.clone());
             found.push((origin, change));
         }
-        compare(found, expected)
+        same_rows(found, expected)
     }
 
     /// Leaving out a column leaves the ids as they are, so they tell the origins.
     fn expect_plain(&mut self, changes: &str, expected: &[Change]) -> Result<(), String> {
-        let rows = self.execute(&format!("SELECT METADATA$ROW_ID, k, v, {LABELS} FROM {changes}"))?;
+        let rows = self.session.execute(&format!("SELECT METADATA$ROW_ID, k, v, {LABELS} FROM {changes}"))?;
         let traced = |(id, change)| (self.origins.get(&id).cloned().unwrap_or(id), change);
-        compare(rows.iter().map(|row| split(row)).map(traced).collect(), expected)
+        same_rows(rows.iter().map(|row| split(row)).map(traced).collect(), expected)
     }
 
     fn count(&mut self, kind: &str, rows: usize) {
-        (0..rows).for_each(|_| self.tally.count(kind, true));
+        (0..rows).for_each(|_| self.session.tally.count(kind, true));
     }
-
-    fn execute(&mut self, sql: &str) -> Result<Vec<String>, String> {
-        self.script.push(sql.into());
-        rows(&mut self.session, sql).map_err(|error| format!("failed: {error}"))
-    }
-}
-
-fn compare(mut found: Vec<Change>, expected: &[Change]) -> Result<(), String> {
-    let mut expected = expected.to_vec();
-    expected.sort();
-    found.sort();
-    if found == expected { Ok(()) } else { Err(format!("gave {found:?}\n-- and should give {expected:?}")) }
 }

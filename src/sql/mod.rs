@@ -11,6 +11,7 @@ mod describe;
 pub(crate) mod error;
 pub(crate) mod files;
 mod functions;
+mod join_order;
 mod loading;
 mod next_value;
 mod overload;

@@ -29,6 +29,7 @@ pub(super) struct Parameters {
     pub refuses_ambiguous_merge: bool,
     pub refuses_ambiguous_update: bool,
     pub uses_cached_results: bool,
+    reorders_joins: bool,
     lock_timeout: Duration,
     memory_limit: u64,
     time_zone: String,
@@ -37,7 +38,7 @@ pub(super) struct Parameters {
 
 impl Parameters {
     /// Each parameter's name, value and meaning.
-    pub fn list(&self) -> [(&'static str, String, &'static str); 9] {
+    pub fn list(&self) -> [(&'static str, String, &'static str); 10] {
         [
             ("AUTOCOMMIT", self.autocommit.to_string(), "Whether a change outside BEGIN commits by itself"),
             (
@@ -53,6 +54,7 @@ impl Parameters {
             ("LOCK_TIMEOUT", self.lock_timeout.as_secs().to_string(), "Seconds to wait for a lock"),
             ("MEMORY_LIMIT", self.memory_limit.to_string(), "Bytes for caches, sorts and merges together"),
             ("QUERY_TAG", self.query_tag.clone(), "A label for the session's statements"),
+            ("REORDER_JOINS", self.reorders_joins.to_string(), "Whether joins are ordered by cost, or run as written"),
             ("TIMEZONE", self.time_zone.clone(), "The zone in which instants are read and shown"),
             (
                 "TRANSACTION_ABORT_ON_ERROR",
@@ -75,6 +77,7 @@ impl Parameters {
             "LOCK_TIMEOUT" => self.lock_timeout = Duration::from_secs(value.whole()?),
             "MEMORY_LIMIT" => self.memory_limit = parse_size(&value.text()?)?,
             "QUERY_TAG" => self.query_tag = value.text()?,
+            "REORDER_JOINS" => self.reorders_joins = value.boolean()?,
             "TIMEZONE" => self.time_zone = value.text()?,
             "TRANSACTION_ABORT_ON_ERROR" => self.aborts_on_error = value.boolean()?,
             "USE_CACHED_RESULT" => self.uses_cached_results = value.boolean()?,
@@ -133,6 +136,7 @@ impl Settings {
             refuses_ambiguous_merge: true,
             refuses_ambiguous_update: false,
             uses_cached_results: true,
+            reorders_joins: true,
             lock_timeout: database.lock_timeout(),
             memory_limit: database.engine().memory_limit(),
             time_zone: database.time_zone(),
@@ -165,6 +169,7 @@ impl Settings {
         }
         self.engine.set_time_zone(&parameters.time_zone)?;
         self.engine.time_zone().clone_into(&mut parameters.time_zone);
+        self.engine.reorders_joins = parameters.reorders_joins;
         database.set_time_zone(&parameters.time_zone);
         database.set_lock_timeout(parameters.lock_timeout);
         if parameters.memory_limit != self.parameters.memory_limit {

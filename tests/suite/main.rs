@@ -16,6 +16,8 @@ mod formats;
 #[cfg(feature = "sql")]
 mod harness;
 mod histories;
+#[cfg(feature = "sql")]
+mod joins;
 #[cfg(feature = "cli")]
 mod limits;
 #[cfg(feature = "sql")]

@@ -15,17 +15,23 @@ use super::false_constants::ForgetFalseConstants;
 use super::flatten::{FlattenPlanner, HoistPaths};
 use crate::error::{Error, Result};
 
+/// Divided by the threads, the rows of the largest hash table that one of them builds for all. To share that work,
+/// both sides of the join have to be dealt out, which pays the sooner the more threads there are.
+const ROWS_BUILT_ALONE: usize = 4 << 20;
+
 /// Cheap to make: nothing is built until the first query needs it.
 pub(crate) struct Engine {
     time_zone: String,
     memory_limit: Option<usize>,
+    /// If not, joins run as they are written.
+    pub reorders_joins: bool,
     state: OnceLock<SessionState>,
 }
 
 impl Engine {
     /// In UTC, with no limit on memory.
     pub fn new() -> Self {
-        Self { time_zone: "UTC".to_owned(), memory_limit: None, state: OnceLock::new() }
+        Self { time_zone: "UTC".to_owned(), memory_limit: None, reorders_joins: true, state: OnceLock::new() }
     }
 
     pub fn time_zone(&self) -> &str {
@@ -79,6 +85,11 @@ impl Engine {
         // Dealing out the batches of a single stream would shuffle rows that a load should keep in arrival order.
         options.optimizer.enable_round_robin_repartition = false;
         options.optimizer.enable_leaf_expression_pushdown = false;
+        // The sides of joins are chosen with their order.
+        options.optimizer.join_reordering = false;
+        let rows_built_alone = (ROWS_BUILT_ALONE / options.execution.target_partitions.max(1)).max(128 << 10);
+        options.optimizer.hash_join_single_partition_threshold_rows = rows_built_alone;
+        options.optimizer.hash_join_single_partition_threshold = rows_built_alone * 32;
         // DataFusion holds `x IS TRUE` never to be NULL while planning and nullable while running, and would then refuse
         // to aggregate over it.
         options.execution.skip_physical_aggregate_schema_check = true;

@@ -24,6 +24,7 @@ use super::{ChangedRows, Clause, Engine, Environment, Pairing};
 use crate::catalog::Lineage;
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
+use crate::sql::join_order;
 use crate::sql::syntax::{self, with_deep_stack};
 use crate::types::Name;
 
@@ -132,8 +133,17 @@ impl<'a> Planner<'a> {
     pub fn physical(&self, plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
         guarded(move || {
             let _workers = runtime()?.enter();
-            futures::executor::block_on(self.state().create_physical_plan(&plan)).map_err(|error| explain(error, &plan))
+            futures::executor::block_on(self.optimized(&plan)).map_err(|error| explain(error, &plan))
         })
+    }
+
+    async fn optimized(&self, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
+        let state = self.state();
+        let mut plan = state.optimize(plan)?;
+        if self.engine.reorders_joins {
+            plan = join_order::ordered(plan, state)?;
+        }
+        state.query_planner().create_physical_plan(&plan, state).await
     }
 
     pub fn execute(&self, plan: LogicalPlan) -> Result<Batches> {

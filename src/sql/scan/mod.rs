@@ -16,6 +16,7 @@ mod runtime_filters;
 mod spans;
 mod statistics;
 mod substrings;
+mod survey;
 
 use std::cell::OnceCell;
 use std::fmt;
@@ -40,6 +41,7 @@ use self::filters::{is_computable, translate, translate_computing};
 pub(crate) use self::matching::MatchingRows;
 pub(super) use self::paths::{ScanPaths, optimizer_rules, paths_used};
 pub(super) use self::rules::add_pruning_rules;
+pub(super) use self::survey::{Spread, survey};
 use crate::error::Result;
 use crate::prune::Filter;
 use crate::table::{Rows, Snapshot};

@@ -47,7 +47,7 @@ impl PhysicalOptimizerRule for EachStep {
     }
 }
 
-/// Only the side that a join probes with can be pruned, and DataFusion builds on the smaller one. This puts the
+/// Only the side that a join probes with can be pruned, and the smaller one is built on. This puts the
 /// table that a statement changes on the probing side, unless the source is known to be too large to hold.
 fn probe_target(step: &Plan) -> Result<Option<Plan>> {
     let Some(join) = step.downcast_ref::<HashJoinExec>() else { return Ok(None) };

@@ -191,7 +191,7 @@ impl Binder<'_> {
                 ));
             }
         };
-        let table = generator::table(rows, self.planner.monitor.clone())?;
+        let table = generator::table(rows, self.planner.monitor.clone());
         let numbers = scan("GENERATOR".to_owned(), Arc::new(table))?;
         let mut source = self.source(Relation { names: Vec::new(), ..numbers }, None, alias)?;
         source.counter = source.plan.schema().columns().pop().map(Expr::Column);

@@ -98,13 +98,8 @@ pub(super) fn digit_count(value: i128) -> u8 {
 /// The amounts and units of `INTERVAL '1 year, 2 days'` or `INTERVAL '3' DAY`, in the order written.
 pub(super) fn interval_steps(interval: &ast::Interval) -> Result<Vec<(i64, String)>> {
     let malformed = || Error::invalid(format!("{interval} is not recognized; write it as INTERVAL '1 day, 2 hours'"));
-    let ast::Interval {
-        value,
-        leading_field,
-        leading_precision: None,
-        last_field: None,
-        fractional_seconds_precision: None,
-    } = interval
+    let ast::Interval { value, leading_field, leading_precision, last_field: None, fractional_seconds_precision: None } =
+        interval
     else {
         return Err(malformed());
     };
@@ -120,7 +115,8 @@ pub(super) fn interval_steps(interval: &ast::Interval) -> Result<Vec<(i64, Strin
             (unit, None) if unit.chars().all(char::is_alphabetic) => unit.to_owned(),
             _ => return None,
         };
-        Some((amount.trim().parse().ok()?, unit))
+        let digits = amount.chars().filter(char::is_ascii_digit).count() as u64;
+        leading_precision.is_none_or(|most| digits <= most).then_some((amount.trim().parse().ok()?, unit))
     };
     text.split(',').map(step).collect::<Option<Vec<_>>>().filter(|steps| steps.len() <= 16).ok_or_else(malformed)
 }
