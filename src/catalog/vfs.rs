@@ -1,6 +1,6 @@
 //! A layer between SQLite and its files that stamps every page written and verifies every page read.
 //!
-//! It wraps whichever VFS is SQLite's default. This is the only place with `unsafe` code. All of it rests on SQLite's
+//! It wraps whichever VFS is SQLite's default. Its `unsafe` code all rests on SQLite's
 //! contract with a VFS: a file's methods get the `szOsFile` bytes that `xOpen` filled, and buffers of the stated size.
 
 #![allow(unsafe_code, reason = "SQLite's file layer is a C interface")]

@@ -96,8 +96,8 @@ impl PartitionCache {
             blocks.iter().zip(&cached).filter(|(_, chunk)| chunk.is_none()).map(|(block, _)| *block).collect();
         let mut decoded = Vec::with_capacity(missing.len());
         for group in missing.chunk_by(|a, b| file.blocks[*a].row_group == file.blocks[*b].row_group) {
-            for (block, array) in group.iter().zip(file.decode(column.id, group)?) {
-                let chunk = Arc::new(Chunk::new(array));
+            for (block, chunk) in group.iter().zip(file.chunks(column.id, group)?) {
+                let chunk = Arc::new(chunk);
                 self.chunks.insert((file.id, column.id, *block), chunk.clone());
                 decoded.push(chunk);
             }

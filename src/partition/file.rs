@@ -16,10 +16,11 @@ use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataReader};
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::ColumnStats;
+use super::pages::Pages;
 use super::parquet_stats::page_range;
 use super::paths::{DIRECTORY_KEY, Directory};
 use super::writer::NAN_COLUMNS_KEY;
+use super::{Chunk, ColumnStats};
 use crate::error::Result;
 use crate::store::SealedBytes;
 use crate::types::{Column, ColumnId, PartitionId};
@@ -36,6 +37,15 @@ struct StoredColumn {
     leaves: Range<usize>,
     has_nans: bool,
     block_stats: OnceLock<Vec<ColumnStats>>,
+}
+
+/// The verified pages behind some blocks of one column.
+struct Fetched<'a> {
+    stored: &'a StoredColumn,
+    row_group: usize,
+    blocks: &'a [usize],
+    selection: RowSelection,
+    bytes: SealedBytes,
 }
 
 pub(crate) struct PartitionFile {
@@ -166,16 +176,46 @@ impl PartitionFile {
         selection.scan_ranges(pages).into_iter().chain(Some(before_pages).filter(|range| !range.is_empty())).collect()
     }
 
-    /// Decodes a stored column for ascending blocks of one row group, reading only their pages.
-    pub(super) fn decode(&self, column: ColumnId, blocks: &[usize]) -> Result<Vec<ArrayRef>> {
-        let (Some(stored), Some(first)) = (self.columns.get(&column), blocks.first()) else { return Ok(Vec::new()) };
+    /// Reads just the pages of a stored column that hold these ascending blocks of one row group.
+    fn fetch<'a>(&'a self, column: ColumnId, blocks: &'a [usize]) -> Result<Option<Fetched<'a>>> {
+        let (Some(stored), Some(first)) = (self.columns.get(&column), blocks.first()) else { return Ok(None) };
         let row_group = self.blocks[*first].row_group;
         let group_rows = self.metadata.metadata().row_group(row_group).num_rows() as usize;
         let ranges = blocks.iter().map(|block| self.rows_in_group(&self.blocks[*block]));
         let selection = RowSelection::from_consecutive_ranges(ranges, group_rows);
         let pages = stored.leaves.clone().flat_map(|leaf| self.page_ranges(row_group, leaf, &selection));
-        let pages = self.bytes.fetch(pages.map(|range| range.start as usize..range.end as usize))?;
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(pages, self.metadata.clone())
+        let bytes = self.bytes.fetch(pages.map(|range| range.start as usize..range.end as usize))?;
+        Ok(Some(Fetched { stored, row_group, blocks, selection, bytes }))
+    }
+
+    /// Decodes a stored column for ascending blocks of one row group.
+    pub(super) fn chunks(&self, column: ColumnId, blocks: &[usize]) -> Result<Vec<Chunk>> {
+        let Some(fetched) = self.fetch(column, blocks)? else { return Ok(Vec::new()) };
+        match self.decode_directly(&fetched) {
+            Some(chunks) => Ok(chunks),
+            None => Ok(self.decode_by_library(fetched)?.into_iter().map(Chunk::new).collect()),
+        }
+    }
+
+    /// The same values, as the Parquet library alone reads them.
+    pub(super) fn decode(&self, column: ColumnId, blocks: &[usize]) -> Result<Vec<ArrayRef>> {
+        self.fetch(column, blocks)?.map_or(Ok(Vec::new()), |fetched| self.decode_by_library(fetched))
+    }
+
+    fn decode_directly(&self, Fetched { stored, row_group, blocks, bytes, .. }: &Fetched<'_>) -> Option<Vec<Chunk>> {
+        let (metadata, leaf) = (self.metadata.metadata(), stored.leaves.start);
+        let pages = Pages {
+            metadata: metadata.row_group(*row_group).column(leaf),
+            locations: metadata.offset_index()?.get(*row_group)?.get(leaf)?.page_locations(),
+            data_type: self.metadata.schema().field(stored.root).data_type(),
+            rows: metadata.row_group(*row_group).num_rows() as usize,
+        };
+        pages.decode(bytes, blocks.iter().map(|block| self.rows_in_group(&self.blocks[*block])))
+    }
+
+    fn decode_by_library(&self, fetched: Fetched<'_>) -> Result<Vec<ArrayRef>> {
+        let Fetched { stored, row_group, blocks, selection, bytes } = fetched;
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, self.metadata.clone())
             .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [stored.root]))
             .with_row_groups(vec![row_group])
             .with_row_selection(selection)

@@ -8,6 +8,7 @@ use arrow::buffer::BooleanBuffer;
 use super::{Condition, Filter, KeySet, Occurrence, Test};
 use crate::error::Result;
 use crate::partition::{Chunk, Narrow, with_offsets};
+use crate::store::vectorized;
 use crate::types::{Column, Key, KeyRef, Keys};
 
 /// Up to this spread of values, a set of keys is looked up in a table with an entry for each offset.
@@ -80,6 +81,9 @@ impl Test {
         let passing = match (self, chunk) {
             (Self::IsNull, _) => return valid.map_or_else(|| BooleanBuffer::new_unset(rows), |valid| !valid),
             (Self::Range { from: None, until: None }, _) => BooleanBuffer::new_set(rows),
+            (_, Chunk::Coded { codes, entries }) => {
+                coded_as(codes, rows, &self.passing(&Chunk::Arrow(entries.clone()), entries.len()))
+            }
             (Self::Range { from, until }, Chunk::Narrow(narrow)) => {
                 let int =
                     |key: &Option<Key>, otherwise| if let Some(Key::Int(value)) = key { *value } else { otherwise };
@@ -90,8 +94,10 @@ impl Test {
                 test_keys(array, |key| from.is_none_or(|from| key >= from) && until.is_none_or(|until| key < until))
             }
             (Self::Substring(text, occurrence), _) => occurrence.passing(text, chunk, rows),
-            (Self::In(keys), _) => members(chunk, keys, rows),
-            (Self::NotIn(keys), _) => !&members(chunk, keys, rows),
+            (Self::In(keys), Chunk::Narrow(narrow)) => members(narrow, keys, rows),
+            (Self::NotIn(keys), Chunk::Narrow(narrow)) => !&members(narrow, keys, rows),
+            (Self::In(keys), Chunk::Arrow(array)) => test_keys(array, |key| keys.contains(key)),
+            (Self::NotIn(keys), Chunk::Arrow(array)) => test_keys(array, |key| !keys.contains(key)),
         };
         valid.map_or(passing.clone(), |valid| valid & &passing)
     }
@@ -102,11 +108,22 @@ fn test_keys(array: &arrow::array::ArrayRef, holds: impl Fn(KeyRef<'_>) -> bool)
     Keys::of(array).map_or_else(|| BooleanBuffer::new_unset(array.len()), |keys| keys.test(holds))
 }
 
-fn members(chunk: &Chunk, keys: &KeySet, rows: usize) -> BooleanBuffer {
-    let narrow = match chunk {
-        Chunk::Narrow(narrow) => narrow,
-        Chunk::Arrow(array) => return test_keys(array, |key| keys.contains(key)),
-    };
+/// The rows whose entries in the dictionary are set in `wanted`.
+fn coded_as(codes: &Narrow, rows: usize, wanted: &BooleanBuffer) -> BooleanBuffer {
+    let mut runs = wanted.set_slices();
+    match (runs.next(), runs.next()) {
+        (None, _) => BooleanBuffer::new_unset(rows),
+        (Some((start, end)), None) => narrow_between(codes, rows, start as i128, end as i128 - 1),
+        _ => listed_in(codes, &wanted.iter().collect::<Vec<_>>()),
+    }
+}
+
+/// `listed` has an entry for each offset.
+fn listed_in(narrow: &Narrow, listed: &[bool]) -> BooleanBuffer {
+    with_offsets!(narrow, |offsets| pack(offsets, |offset| listed.get(offset as usize).is_some_and(|listed| *listed)))
+}
+
+fn members(narrow: &Narrow, keys: &KeySet, rows: usize) -> BooleanBuffer {
     let (min, spread) = (i128::from(narrow.min), narrow.max.abs_diff(narrow.min));
     match keys.between(KeyRef::Int(min), KeyRef::Int(narrow.max.into())) {
         [] => BooleanBuffer::new_unset(rows),
@@ -122,9 +139,7 @@ fn members(chunk: &Chunk, keys: &KeySet, rows: usize) -> BooleanBuffer {
                     listed[(value - min) as usize] = true;
                 }
             }
-            with_offsets!(narrow, |offsets| pack(offsets, |offset| listed
-                .get(offset as usize)
-                .is_some_and(|listed| *listed)))
+            listed_in(narrow, &listed)
         }
         _ => with_offsets!(narrow, |offsets| pack(offsets, |offset| keys
             .contains(KeyRef::Int(min + i128::from(offset))))),
@@ -151,14 +166,20 @@ fn narrow_between(narrow: &Narrow, rows: usize, low: i128, high: i128) -> Boolea
 /// Tests into bytes and then gathers them into bits, both of which the compiler turns into vector instructions.
 fn pack<T: Copy>(values: &[T], holds: impl Fn(T) -> bool) -> BooleanBuffer {
     const GATHER_LOW_BITS: u64 = 0x0102_0408_1020_4080;
-    let mut flags: Vec<u8> = Vec::with_capacity(values.len() + 7);
-    flags.extend(values.iter().map(|value| u8::from(holds(*value))));
-    flags.resize(values.len().next_multiple_of(8), 0);
-    let bits: Vec<u8> = flags
-        .as_chunks()
-        .0
-        .iter()
-        .map(|eight| (u64::from_le_bytes(*eight).wrapping_mul(GATHER_LOW_BITS) >> 56) as u8)
-        .collect();
+    const AT_ONCE: usize = 512;
+    let (mut flags, mut bits) = ([0; AT_ONCE], vec![0_u8; values.len().next_multiple_of(AT_ONCE) / 8]);
+    vectorized(
+        #[inline(always)]
+        || {
+            for (values, bits) in values.chunks(AT_ONCE).zip(bits.as_chunks_mut::<{ AT_ONCE / 8 }>().0) {
+                for (flag, value) in flags.iter_mut().zip(values) {
+                    *flag = u8::from(holds(*value));
+                }
+                for (bits, eight) in bits.iter_mut().zip(flags.as_chunks().0) {
+                    *bits = (u64::from_le_bytes(*eight).wrapping_mul(GATHER_LOW_BITS) >> 56) as u8;
+                }
+            }
+        },
+    );
     BooleanBuffer::new(bits.into(), 0, values.len())
 }

@@ -1,4 +1,4 @@
-//! Bytes and time: durable files, checked reads, leases, the clock and the worker threads.
+//! Bytes and time: durable files, checked reads, leases, the clock, the worker threads and the processor.
 //!
 //! Nothing else in the storage engine touches the file system or the clock, so a test controls both from here.
 
@@ -7,6 +7,7 @@ mod clock;
 mod disk;
 mod journal;
 mod lease;
+mod processor;
 mod result_files;
 mod sealed;
 mod tree;
@@ -19,6 +20,7 @@ pub(crate) use disk::Disk;
 pub use disk::{FaultInjector, FileOperation};
 pub(crate) use journal::Journal;
 pub(crate) use lease::{Lease, LeaseId};
+pub(crate) use processor::vectorized;
 pub(crate) use result_files::{NewResult, ResultFiles};
 pub(crate) use sealed::SealedBytes;
 pub(crate) use workers::{Pipeline, Workers};

@@ -7,6 +7,8 @@ mod clustering;
 mod corner_cases;
 mod damage;
 mod exactly_once;
+#[cfg(feature = "sql")]
+mod fast_reads;
 #[cfg(target_os = "linux")]
 mod faults;
 #[cfg(feature = "sql")]

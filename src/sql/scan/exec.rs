@@ -25,6 +25,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use super::lane::{Lane, Step, Visit};
 use super::runtime_filters::{Origin, RuntimeFilter};
 use super::statistics;
+use super::totals::Tally;
 use crate::error::{Error, Result};
 use crate::monitor::Technique;
 use crate::table::{ScanPlan, Task};
@@ -44,6 +45,8 @@ pub(super) struct TableScanExec {
     visits: OnceLock<Arc<[Visit]>>,
     /// Held by the first lane of a top-k until its best rows have set a bound for the others.
     head_start: Arc<Mutex<()>>,
+    /// Takes the blocks that it can aggregate, which then give no rows.
+    tally: Option<Arc<parking_lot::Mutex<Tally>>>,
     properties: Arc<PlanProperties>,
     statistics: OnceLock<Arc<Statistics>>,
 }
@@ -71,6 +74,7 @@ impl TableScanExec {
             runtime_filters,
             visits,
             head_start,
+            tally: None,
             properties: Arc::new(properties),
             statistics,
         }
@@ -78,6 +82,14 @@ impl TableScanExec {
 
     pub fn rows(&self) -> u64 {
         self.plan.tasks.iter().map(Task::rows).sum()
+    }
+
+    pub fn is_limited(&self) -> bool {
+        self.limit.is_some()
+    }
+
+    pub fn tallying(&self, tally: &Arc<parking_lot::Mutex<Tally>>) -> Self {
+        Self { tally: Some(tally.clone()), ..self.clone() }
     }
 
     /// Whether it reads the table that the statement changes, and has partitions to choose among.
@@ -188,16 +200,20 @@ impl ExecutionPlan for TableScanExec {
     }
 
     fn execute(&self, lane: usize, context: Arc<TaskContext>) -> PlanResult<SendableRecordBatchStream> {
-        let limit = self.limit;
+        let (limit, tally) = (self.limit, self.tally.clone());
         // A lone lane decodes ahead on the other cores, unless what it reads first may make the rest needless.
         let reads_ahead =
             self.lanes() == 1 && self.plan.tasks.len() > 1 && limit.is_none() && self.runtime_filters.is_empty();
-        let start = move |step: Result<Step>| async move {
-            let step = step?;
-            if reads_ahead && step.task.rows() >= ROWS_PER_LANE {
-                SpawnedTask::spawn(async move { step.read(limit) }).join_unwind().await.map_err(Error::internal)?
-            } else {
-                step.read(limit)
+        let start = move |step: Result<Step>| {
+            let tally = tally.clone();
+            async move {
+                let step = step?;
+                let is_worth_a_thread = reads_ahead && step.task.rows() >= ROWS_PER_LANE;
+                let read = async move { step.read(limit, tally.as_deref()) };
+                match is_worth_a_thread {
+                    true => SpawnedTask::spawn(read).join_unwind().await.map_err(Error::internal)?,
+                    false => read.await,
+                }
             }
         };
         let window = if reads_ahead && self.plan.tasks[0].rows() >= ROWS_PER_LANE {

@@ -7,14 +7,16 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::SortOptions;
+use parking_lot::Mutex;
 
 use super::runtime_filters::{RuntimeFilter, RuntimeFilters};
 use super::spans::{Physical, Zones};
+use super::totals::Tally;
 use crate::error::Result;
 use crate::monitor::Technique;
 use crate::partition::{ColumnStats, StatsColumn};
 use crate::prune::{Filter, Span};
-use crate::table::{ScanPlan, Task};
+use crate::table::{Absorber, Demand, ScanPlan, Task};
 use crate::types::Column;
 
 /// Runtime filters change, so partitions are judged against them only so far ahead.
@@ -90,11 +92,9 @@ pub(super) struct Step {
 }
 
 impl Step {
-    pub fn read(&self, limit: Option<usize>) -> Result<Vec<RecordBatch>> {
-        match &self.narrowing {
-            Some((technique, filter)) => self.plan.read_narrowed(&self.task, filter, *technique, limit),
-            None => self.plan.read(&self.task, limit),
-        }
+    pub fn read(&self, limit: Option<usize>, tally: Option<&Mutex<Tally>>) -> Result<Vec<RecordBatch>> {
+        let absorb: &Absorber<'_> = &|chunks, mask| tally.is_some_and(|tally| tally.lock().absorb(chunks, mask));
+        self.plan.read_narrowed(&self.task, self.narrowing.as_ref(), Demand { limit, absorber: tally.map(|_| absorb) })
     }
 }
 

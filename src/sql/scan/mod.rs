@@ -17,6 +17,7 @@ mod spans;
 mod statistics;
 mod substrings;
 mod survey;
+mod totals;
 
 use std::cell::OnceCell;
 use std::fmt;

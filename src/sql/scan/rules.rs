@@ -1,4 +1,4 @@
-//! Steps of the optimiser that let joins and top-k prune the scans below them.
+//! Steps of the optimiser that let joins and top-k prune the scans below them, and aggregations run inside them.
 
 use std::sync::Arc;
 
@@ -27,6 +27,7 @@ pub(in crate::sql) fn add_pruning_rules(rules: &mut Vec<Arc<dyn PhysicalOptimize
     let after_sides = rules.iter().position(|rule| rule.name() == "join_selection").map_or(0, |index| index + 1);
     rules.insert(after_sides, Arc::new(EachStep("ProbeTarget", probe_target)));
     rules.push(Arc::new(EachStep("LinkRuntimeFilters", link_runtime_filter)));
+    rules.push(Arc::new(EachStep("TotalInScan", super::totals::total_in_scan)));
 }
 
 /// Offers each step of a plan, from the leaves up, to a function that may replace it.

@@ -20,7 +20,7 @@ pub use scan::{Batches, Scan};
 pub(super) use search::OpenIndexes;
 pub(crate) use snapshot::ColumnFacts;
 pub use snapshot::Snapshot;
-pub(crate) use task::Task;
+pub(crate) use task::{Absorber, Demand, Task};
 
 use super::Engine;
 use crate::Monitor;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
-use super::task::{ChangeLabel, Projection};
+use super::task::{ChangeLabel, Demand, Projection};
 use super::{Changes, Snapshot, Source, Task};
 use crate::error::Result;
 use crate::monitor::Technique;
@@ -137,20 +137,22 @@ impl ScanPlan {
 
     /// With a `limit` it may stop once it has that many rows.
     pub fn read(&self, task: &Task, limit: Option<usize>) -> Result<Vec<RecordBatch>> {
-        self.read_filtered(task, &self.filter, Technique::Filter, limit)
+        self.read_narrowed(task, None, Demand { limit, absorber: None })
     }
 
-    /// Reads with a further filter, which the technique did not have at planning.
+    /// Reads with a further filter, if a technique has come by one since planning.
     pub fn read_narrowed(
         &self,
         task: &Task,
-        further: &Filter,
-        technique: Technique,
-        limit: Option<usize>,
+        narrowing: Option<&(Technique, Filter)>,
+        demand: Demand<'_>,
     ) -> Result<Vec<RecordBatch>> {
+        let Some((technique, further)) = narrowing else {
+            return self.read_filtered(task, &self.filter, Technique::Filter, demand);
+        };
         let own = if task.matches_entirely { Filter::ALL } else { self.filter.clone() };
         let task = Task { matches_entirely: false, ..task.clone() };
-        self.read_filtered(&task, &Filter::and(vec![further.clone(), own]), technique, limit)
+        self.read_filtered(&task, &Filter::and(vec![further.clone(), own]), *technique, demand)
     }
 
     /// Counts a task as done without reading it.
@@ -164,9 +166,9 @@ impl ScanPlan {
         task: &Task,
         filter: &Filter,
         technique: Technique,
-        limit: Option<usize>,
+        demand: Demand<'_>,
     ) -> Result<Vec<RecordBatch>> {
-        let batches = self.source.read(task, &self.projection, filter, limit)?;
+        let batches = self.source.read(task, &self.projection, filter, demand)?;
         // This counts only if no column of the partition turns out to be read.
         let spared_by = if batches.is_empty() { technique } else { Technique::Metadata };
         self.source.monitor.record_skip(task.partition.0, spared_by);

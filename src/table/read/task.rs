@@ -72,20 +72,31 @@ pub(crate) struct Projection {
     pub prunes: bool,
 }
 
+/// Is offered the chunks of each block and a mask of its rows that pass. If it takes them, they are not built.
+pub(crate) type Absorber<'a> = dyn Fn(&[&Chunk], &BooleanBuffer) -> bool + 'a;
+
+/// Which of the rows that pass a reader needs as batches.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Demand<'a> {
+    /// Reading may stop once it has this many.
+    pub limit: Option<usize>,
+    pub absorber: Option<&'a Absorber<'a>>,
+}
+
 impl Source {
-    /// Reads the task's rows that pass the filter. With a `limit` it may stop once it has that many.
+    /// Reads the task's rows that pass the filter.
     pub(super) fn read(
         &self,
         task: &Task,
         projection: &Projection,
         filter: &Filter,
-        limit: Option<usize>,
+        demand: Demand<'_>,
     ) -> Result<Vec<RecordBatch>> {
         self.monitor.check_cancelled()?;
         let filter = if task.matches_entirely { &Filter::ALL } else { filter };
         let batches = match projection.columns.is_empty() && filter.keeps_all() {
             true => vec![record_batch(&projection.schema, Vec::new(), task.rows() as usize)?],
-            false => self.read_blocks(task, projection, filter, limit).map_err(|error| self.blame(error))?,
+            false => self.read_blocks(task, projection, filter, demand).map_err(|error| self.blame(error))?,
         };
         self.monitor.record(|stats| stats.rows_visited += task.rows());
         Ok(batches)
@@ -96,7 +107,7 @@ impl Source {
         task: &Task,
         projection: &Projection,
         filter: &Filter,
-        limit: Option<usize>,
+        Demand { limit, absorber }: Demand<'_>,
     ) -> Result<Vec<RecordBatch>> {
         let file = self.engine.partitions.file(task.partition)?;
         let mut survivors = self.surviving_rows(task, &file, filter, projection.prunes)?;
@@ -113,9 +124,14 @@ impl Source {
             ColumnId::ROW_ID_TEXT => self.chunks(task, &file, &Column::row_id(), &blocks),
             _ => self.chunks(task, &file, column, &blocks),
         };
-        let chunks: Vec<_> = projection.columns.iter().map(stored).collect::<Result<_>>()?;
+        let chunks: Vec<Vec<_>> = projection.columns.iter().map(stored).collect::<Result<_>>()?;
+        let is_as_stored = |column: &Column| task.label(column).is_none() && column.id != ColumnId::ROW_ID_TEXT;
+        let absorber = absorber.filter(|_| projection.columns.iter().all(is_as_stored));
         let (mut batches, mut small, mut small_rows) = (Vec::new(), Vec::new(), 0);
         for (index, (_, mask)) in survivors.iter().enumerate() {
+            if absorber.is_some_and(|absorb| absorb(&Vec::from_iter(chunks.iter().map(|it| &*it[index])), mask)) {
+                continue;
+            }
             let rows = mask.count_set_bits();
             let taken = (rows < mask.len() && !chunks.is_empty())
                 .then(|| UInt32Array::from_iter_values(mask.set_indices_u32()));
@@ -127,10 +143,13 @@ impl Source {
             });
             small.push(record_batch(&projection.schema, arrays.collect::<Result<_>>()?, rows)?);
             small_rows += rows;
-            if small_rows >= MIN_BATCH_ROWS || index + 1 == survivors.len() {
+            if small_rows >= MIN_BATCH_ROWS {
                 batches.push(concat_batches(&projection.schema, &small)?);
                 (small, small_rows) = (Vec::new(), 0);
             }
+        }
+        if small_rows > 0 {
+            batches.push(concat_batches(&projection.schema, &small)?);
         }
         Ok(batches)
     }
