@@ -1,10 +1,11 @@
 //! The one commit, and the record of commits: which version a time or a statement means.
 
+use std::cell::Cell;
 use std::ops::Deref;
 
 use rusqlite::params;
 
-use super::connections::outcome_unknown;
+use super::reader::outcome_unknown;
 use super::{Catalog, Durability, Reader, Writer};
 use crate::error::{Error, Result};
 use crate::store::LeaseId;
@@ -14,6 +15,7 @@ use crate::version::{ObjectId, Stamp, StatementId, Version};
 pub(crate) struct Commit<'a> {
     writer: &'a Writer<'a>,
     pub stamp: Stamp,
+    pub(super) has_changed_objects: Cell<bool>,
 }
 
 impl<'a> Deref for Commit<'a> {
@@ -29,7 +31,7 @@ pub(super) fn begin<'a>(writer: &'a Writer<'a>, now_micros: i64, token: LeaseId)
     let stamp = Stamp { version: Version(head.version.0 + 1), micros: now_micros.max(head.micros + 1) };
     writer.execute("UPDATE counter SET version = ?, committed_at = ?", params![stamp.version, stamp.micros])?;
     writer.execute("INSERT INTO commits VALUES (?, ?, ?)", params![stamp.micros, stamp.version, token])?;
-    Ok(Commit { writer, stamp })
+    Ok(Commit { writer, stamp, has_changed_objects: Cell::new(false) })
 }
 
 impl Catalog {
@@ -43,6 +45,7 @@ impl Catalog {
             attempted = Some(commit.stamp);
             Ok(commit.stamp)
         });
+        outcome.iter().for_each(|stamp| self.pins.note_head(stamp.version));
         let (Err(error), Some(stamp)) = (&outcome, attempted) else { return outcome };
         // The failure may have come after the commit took effect.
         let sql = "SELECT EXISTS (SELECT 1 FROM commits WHERE committed_at = ? AND token = ?)";
@@ -55,6 +58,11 @@ impl Catalog {
 }
 
 impl Commit<'_> {
+    /// A version whose objects are those that the commit now has. Where it is the last one, they may be cached.
+    pub fn objects_version(&self) -> Version {
+        if self.has_changed_objects.get() { self.stamp.version } else { self.stamp.version.previous() }
+    }
+
     pub fn record_statement(&self, statement: StatementId) -> Result<()> {
         self.execute("INSERT OR REPLACE INTO statements VALUES (?, ?)", params![statement.0, self.stamp.version])
             .map(drop)
@@ -63,10 +71,15 @@ impl Commit<'_> {
 
 impl Reader {
     pub fn head(&self) -> Result<Stamp> {
-        let stamp = self.optional("SELECT version, committed_at FROM counter", [], |row| {
-            Ok(Stamp { version: row.get(0)?, micros: row.get(1)? })
+        let found = self.optional("SELECT version, committed_at, objects_changed_in FROM counter", [], |row| {
+            Ok((Stamp { version: row.get(0)?, micros: row.get(1)? }, row.get(2)?))
         })?;
-        stamp.ok_or_else(|| Error::corrupt("the catalog", "its version counter is missing"))
+        let (stamp, objects_changed_in) =
+            found.ok_or_else(|| Error::corrupt("the catalog", "its version counter is missing"))?;
+        if !self.is_writing {
+            self.known_objects.borrow_mut().note_unchanged(objects_changed_in..=stamp.version);
+        }
+        Ok(stamp)
     }
 
     /// The latest version committed at or before a time, if it is still on record.

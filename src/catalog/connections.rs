@@ -1,143 +1,26 @@
-//! SQLite connections and transactions.
+//! The pool of connections to the catalog, and the order in which they write.
 
-use std::ops::Deref;
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use rusqlite::backup::Backup;
 use rusqlite::config::DbConfig;
-use rusqlite::types::{FromSql, FromSqlResult, ToSqlOutput, ValueRef};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql};
+use rusqlite::{Connection, ErrorCode};
 
+use super::group::Group;
 use super::receipt::{Receipt, lost_commits};
 use super::sqlite::{self, damaged, is_damaged_page, wait_for_turn};
-use super::vfs;
+use super::{Durability, Reader, Writer, vfs};
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Disk, FileOperation, LeaseId};
-use crate::version::{ObjectId, Version};
+use crate::store::{Disk, FileOperation};
 
 pub(crate) const CATALOG_FILE: &str = "firndb.catalog";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Durability {
-    /// On disk before the call returns.
-    Synced,
-    /// Atomic, but lost with the power unless a synced transaction follows.
-    Deferred,
-}
-
-pub(crate) struct Reader {
-    connection: Connection,
-    durability: Durability,
-}
-
-pub(crate) struct Writer<'a>(&'a Reader);
-
-impl Deref for Writer<'_> {
-    type Target = Reader;
-
-    fn deref(&self) -> &Reader {
-        self.0
-    }
-}
-
-impl Reader {
-    pub(super) fn optional<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        map: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
-    ) -> Result<Option<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_row(params, map).optional()?)
-    }
-
-    pub(super) fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<T> {
-        Ok(self.connection.prepare_cached(sql)?.query_row(params, |row| row.get(0))?)
-    }
-
-    /// Visits rows until `visit` returns false.
-    pub(super) fn visit(
-        &self,
-        sql: &str,
-        params: impl Params,
-        mut visit: impl FnMut(&Row<'_>) -> Result<bool>,
-    ) -> Result<()> {
-        let mut statement = self.connection.prepare_cached(sql)?;
-        let mut rows = statement.query(params)?;
-        while let Some(row) = rows.next()?
-            && visit(row)?
-        {}
-        Ok(())
-    }
-
-    pub(super) fn all<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        mut map: impl FnMut(&Row<'_>) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        let mut all = Vec::new();
-        self.visit(sql, params, |row| map(row).map(|item| all.push(item)).map(|()| true))?;
-        Ok(all)
-    }
-
-    /// Copies the pages that this transaction sees.
-    pub(super) fn copy_to(&self, target: &Disk, key: &str) -> Result<()> {
-        target.announce(FileOperation::Write, key)?;
-        let mut copy = sqlite::open(&target.path(key), true)?;
-        copy.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-        Backup::new(&self.connection, &mut copy)?.run_to_completion(i32::MAX, Duration::ZERO, None)?;
-        copy.close().map_err(|(_, cause)| cause.into())
-    }
-
-    pub(super) fn is_blank(&self) -> Result<bool> {
-        self.value("SELECT NOT EXISTS (SELECT 1 FROM sqlite_schema)", [])
-    }
-
-    fn transactions(&self) -> Result<i64> {
-        self.value("SELECT transactions FROM counter", [])
-    }
-
-    fn run(&self, sql: &str) -> Result<()> {
-        self.visit(sql, [], |_| Ok(true))
-    }
-
-    fn commit(&self) -> Result<()> {
-        let Err(cause) = self.connection.prepare_cached("COMMIT")?.execute([]) else { return Ok(()) };
-        let is_incomplete = cause.sqlite_error_code() == Some(ErrorCode::DiskFull);
-        let is_settled = self.durability == Durability::Deferred || is_incomplete || self.overwrite_log_tail().is_ok();
-        Err(if is_settled { cause.into() } else { outcome_unknown(cause.into()) })
-    }
-
-    /// A commit whose sync failed is whole in the write-ahead log. No reader sees it, but recovery from a crash
-    /// would, until the next transaction takes its place.
-    fn overwrite_log_tail(&self) -> Result<()> {
-        if !self.connection.is_autocommit() {
-            self.run("ROLLBACK")?;
-        }
-        self.run("BEGIN IMMEDIATE")?;
-        // SQLite writes this page even though the value is the same.
-        let version: i64 = self.value("PRAGMA user_version", [])?;
-        Ok(self.connection.execute_batch(&format!("PRAGMA user_version = {version}; COMMIT"))?)
-    }
-}
-
-impl Writer<'_> {
-    /// Returns the number of rows changed.
-    pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.connection.prepare_cached(sql)?.execute(params)?)
-    }
-
-    pub(super) fn execute_script(&self, sql: &str) -> Result<()> {
-        Ok(self.connection.execute_batch(sql)?)
-    }
-}
 
 pub(super) struct Connections {
     disk: Disk,
     idle: Mutex<Vec<Reader>>,
     /// Threads queue here, which is quicker and fairer than polling SQLite's lock.
-    writing: Mutex<()>,
+    writing: Mutex<Option<Group>>,
+    queued: AtomicUsize,
     process: u32,
     receipt: Receipt,
     may_create: bool,
@@ -149,6 +32,7 @@ impl Connections {
             disk: disk.clone(),
             idle: Mutex::default(),
             writing: Mutex::default(),
+            queued: AtomicUsize::new(0),
             process: std::process::id(),
             receipt: Receipt::new(disk),
             may_create: false,
@@ -165,38 +49,48 @@ impl Connections {
 
     pub fn read<T>(&self, read: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
         self.disk.announce(FileOperation::Read, CATALOG_FILE)?;
-        self.with_connection(|reader| {
-            reader.run("BEGIN")?;
-            let outcome = read(reader)?;
-            reader.run("COMMIT")?;
-            Ok(outcome)
-        })
+        self.with_connection(|reader| reader.reading(read))
     }
 
+    /// Writes that queue up behind a sync share the next one.
     pub fn write<T>(&self, durability: Durability, write: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
         self.disk.announce(FileOperation::Write, CATALOG_FILE)?;
-        self.with_connection(|reader| {
-            let _turn = self.writing.lock();
-            let synced = durability == Durability::Synced;
-            if reader.durability != durability {
-                reader.connection.pragma_update(None, "synchronous", if synced { "FULL" } else { "NORMAL" })?;
-                reader.durability = durability;
+        self.refuse_if_forked()?;
+        self.queued.fetch_add(1, Ordering::Relaxed);
+        let mut turn = self.writing.lock();
+        self.queued.fetch_sub(1, Ordering::Relaxed);
+        let mut group = turn.take().map_or_else(|| self.take_connection().map(Group::new), Ok)?;
+        let written = match group.add(durability, write) {
+            Ok(written) => written,
+            Err(error) => {
+                self.put_back(group.end(Err(error.clone())));
+                return Err(error);
             }
-            // A deferred transaction that later writes would fail at once instead of waiting its turn.
-            reader.run("BEGIN IMMEDIATE")?;
-            let outcome = write(&Writer(reader))?;
-            // Unsynced transactions count too, so that no part of the log can be replayed without its count.
-            Writer(reader).execute("UPDATE counter SET transactions = transactions + 1", [])?;
-            let to_note = (synced && !self.may_create).then(|| reader.transactions()).transpose()?;
-            let announce = |operation| if synced { self.disk.announce(operation, CATALOG_FILE) } else { Ok(()) };
-            announce(FileOperation::Commit)?;
-            reader.commit()?;
-            announce(FileOperation::Acknowledge)?;
-            if let Some(transactions) = to_note {
-                self.receipt.write(transactions);
-            }
-            Ok(outcome)
-        })
+        };
+        let outcome = group.outcome();
+        if group.has_room() && self.queued.load(Ordering::Relaxed) > 0 {
+            // Whoever has the next turn commits it, or passes it on.
+            *turn = Some(group);
+        } else {
+            let committed = self.commit(&group.reader);
+            self.put_back(group.end(committed));
+        }
+        drop(turn);
+        outcome.wait().clone().and(written)
+    }
+
+    fn commit(&self, reader: &Reader) -> Result<()> {
+        // Unsynced transactions count too, so that no part of the log can be replayed without its count.
+        Writer(reader).execute("UPDATE counter SET transactions = transactions + 1", [])?;
+        if reader.durability == Durability::Deferred {
+            return reader.commit();
+        }
+        let to_note = (!self.may_create).then(|| reader.transactions()).transpose()?;
+        self.disk.announce(FileOperation::Commit, CATALOG_FILE)?;
+        reader.commit()?;
+        self.disk.announce(FileOperation::Acknowledge, CATALOG_FILE)?;
+        to_note.into_iter().for_each(|transactions| self.receipt.write(transactions));
+        Ok(())
     }
 
     /// Puts a new catalog in write-ahead mode. SQLite does not wait its turn for this, so we do.
@@ -254,19 +148,30 @@ impl Connections {
         self.process == std::process::id()
     }
 
-    fn with_connection<T>(&self, work: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
-        if !self.is_in_own_process() {
-            return Err(Error::invalid(
-                "this database was opened before the process forked; open it again in the child",
-            ));
+    fn refuse_if_forked(&self) -> Result<()> {
+        if self.is_in_own_process() {
+            return Ok(());
         }
+        Err(Error::invalid("this database was opened before the process forked; open it again in the child"))
+    }
+
+    fn with_connection<T>(&self, work: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
+        self.refuse_if_forked()?;
+        let reader = self.take_connection()?;
+        let outcome = work(&reader);
+        self.put_back(reader);
+        outcome
+    }
+
+    fn take_connection(&self) -> Result<Reader> {
         let idle = self.idle.lock().pop();
-        let mut reader = idle.map_or_else(|| self.connect(), Ok)?;
-        let outcome = work(&mut reader);
-        if reader.connection.is_autocommit() || reader.run("ROLLBACK").is_ok() {
+        idle.map_or_else(|| self.connect(), Ok)
+    }
+
+    fn put_back(&self, mut reader: Reader) {
+        if reader.reset().is_ok() {
             self.idle.lock().push(reader);
         }
-        outcome
     }
 
     fn connect(&self) -> Result<Reader> {
@@ -278,7 +183,7 @@ impl Connections {
             Ok(metadata) if metadata.len() <= 1 => return Err(damaged("it is empty")),
             _ => {}
         }
-        let reader = Reader { connection: sqlite::open(&path, self.may_create)?, durability: Durability::Synced };
+        let reader = Reader::new(sqlite::open(&path, self.may_create)?);
         if let Some(acknowledged) = self.receipt.read()
             && (reader.is_blank()? || reader.transactions()? < acknowledged)
         {
@@ -295,10 +200,6 @@ fn enter_write_ahead_mode(connection: &Connection) -> rusqlite::Result<Vec<Strin
     connection.prepare("PRAGMA journal_mode = WAL")?.query_map([], |row| row.get(0))?.collect()
 }
 
-pub(super) fn outcome_unknown(error: Error) -> Error {
-    error.within("the commit may or may not have taken effect; look before running it again")
-}
-
 impl Drop for Connections {
     /// Closing empties the log into the catalog. If the log turns out damaged halfway, the catalog is left part old
     /// and part new, perhaps with the new count, and SQLite would not say so.
@@ -311,21 +212,3 @@ impl Drop for Connections {
         }
     }
 }
-
-macro_rules! integer_column {
-    ($($name:ident),*) => {$(
-        impl ToSql for $name {
-            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-                Ok(i64::try_from(self.0).unwrap_or(i64::MAX).into())
-            }
-        }
-
-        impl FromSql for $name {
-            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-                value.as_i64().map(|number| Self(number as _))
-            }
-        }
-    )*};
-}
-
-integer_column!(Version, ObjectId, LeaseId);

@@ -83,7 +83,7 @@ fn create(writer: &Writer<'_>, now_micros: i64) -> Result<()> {
         "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
     ))?;
     vfs::creating_tables(|| writer.execute_script(include_str!("schema.sql")))?;
-    writer.execute("INSERT INTO counter VALUES (?, 0, 0, 3, 0, 0, 0)", [LeaseId::random()])?;
+    writer.execute("INSERT INTO counter VALUES (?, 0, 0, 3, 0, 0, 0, 0)", [LeaseId::random()])?;
     let commit = commit::begin(writer, now_micros, LeaseId::random())?;
     let (database, schema) = (ObjectId(1), ObjectId(2));
     commit.create(Object::new(database, ObjectId::ROOT, FIRST_DATABASE, Definition::Database))?;

@@ -96,7 +96,9 @@ impl Catalog {
             .ok_or_else(|| Error::corrupt(format_args!("the log of object {}", log.0), "its beginning is missing"))?;
         let Some(newest) = newest_first.first().map(|read| read.stamp.version) else { return Ok(state) };
         newest_first.iter().rev().for_each(|read| Arc::make_mut(&mut state).advance(read.stamp, &read.entry));
-        self.states.0.insert((log, newest), state.clone());
+        if !reader.is_writing {
+            self.states.0.insert((log, newest), state.clone());
+        }
         Ok(state)
     }
 }

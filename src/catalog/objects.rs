@@ -2,6 +2,7 @@
 
 use rusqlite::{Params, params};
 
+use super::known_objects::Question;
 use super::record::{seal, unseal};
 use super::{Commit, Object, ObjectKind, Reader};
 use crate::error::Result;
@@ -14,10 +15,23 @@ impl Reader {
         })
     }
 
+    fn known_or_read(
+        &self,
+        question: Question,
+        version: Version,
+        sql: &str,
+        params: impl Params,
+    ) -> Result<Vec<Object>> {
+        if let Some(known) = self.known_objects.borrow().get(&question, version) {
+            return Ok(known);
+        }
+        self.objects(sql, params).inspect(|read| self.known_objects.borrow_mut().remember(question, version, read))
+    }
+
     /// The object as it was at a version, dropped or not.
     pub fn object(&self, id: ObjectId, version: Version) -> Result<Option<Object>> {
         let sql = "SELECT name, body FROM objects WHERE id = ?1 AND valid_to > ?2 AND valid_from <= ?2 ORDER BY valid_to LIMIT 1";
-        Ok(self.objects(sql, params![id, version])?.pop())
+        Ok(self.known_or_read(Question::Id(id), version, sql, params![id, version])?.pop())
     }
 
     /// In order of name.
@@ -28,7 +42,7 @@ impl Reader {
 
     pub(super) fn children_named(&self, parent: ObjectId, name: &str, version: Version) -> Result<Vec<Object>> {
         let sql = "SELECT name, body FROM objects WHERE parent = ?1 AND dropped = 0 AND name = ?2 AND valid_to > ?3 AND valid_from <= ?3";
-        self.objects(sql, params![parent, name, version])
+        self.known_or_read(Question::Child(parent, name.to_owned()), version, sql, params![parent, name, version])
     }
 
     /// Whether an object's record has changed or ended, or its log has grown, after a version.
@@ -78,6 +92,9 @@ impl Commit<'_> {
 
     /// Ends the object with this version. Earlier versions still see it.
     pub fn erase(&self, id: ObjectId) -> Result<()> {
+        if !self.has_changed_objects.replace(true) {
+            self.execute("UPDATE counter SET objects_changed_in = ?", [self.stamp.version])?;
+        }
         let values = params![id, self.stamp.version, Version::END];
         self.execute("DELETE FROM objects WHERE id = ?1 AND valid_from = ?2 AND valid_to = ?3", values)?;
         self.execute("UPDATE objects SET valid_to = ?2 WHERE id = ?1 AND valid_to = ?3", values).map(drop)

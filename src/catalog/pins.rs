@@ -24,6 +24,10 @@ impl Pins {
     pub fn new(lease: Lease) -> Self {
         Self { lease, counts: Mutex::default(), last_head: AtomicU64::new(0) }
     }
+
+    pub fn note_head(&self, committed: Version) {
+        self.last_head.fetch_max(committed.0, Ordering::Relaxed);
+    }
 }
 
 /// Keeps every table readable at this version and all later ones.
@@ -47,7 +51,7 @@ impl Catalog {
     pub fn pin_head(&self) -> Result<(Stamp, Pin)> {
         let _earlier = self.pin(Version(self.pins.last_head.load(Ordering::Relaxed)))?;
         let head = self.read(Reader::head)?;
-        self.pins.last_head.fetch_max(head.version.0, Ordering::Relaxed);
+        self.pins.note_head(head.version);
         Ok((head, self.pin(head.version)?))
     }
 

@@ -9,7 +9,8 @@ CREATE TABLE counter (
     next_id INTEGER NOT NULL,
     history_from INTEGER NOT NULL,
     transactions INTEGER NOT NULL,
-    tasks_changed_in INTEGER NOT NULL
+    tasks_changed_in INTEGER NOT NULL,
+    objects_changed_in INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE commits (

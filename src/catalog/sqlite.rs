@@ -18,7 +18,8 @@ pub(super) fn open(path: &Path, may_create: bool) -> Result<Connection> {
     connection.busy_handler(Some(wait_for_turn))?;
     connection.set_prepared_statement_cache_capacity(128);
     vfs::reserve_trailers(&connection)?;
-    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+    // A short log is soon written over, and a sync that need not grow the file takes half as long.
+    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 300")?;
     Ok(connection)
 }
 

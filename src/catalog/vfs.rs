@@ -52,6 +52,23 @@ pub(super) fn creating_tables<T>(work: impl FnOnce() -> T) -> T {
     outcome
 }
 
+/// SQLite's own file layer takes less than 128 KiB at once.
+const MAX_GATHERED_BYTES: usize = 64 << 10;
+
+/// Bytes that are still to be written to the log, and their offset.
+type Gathered = (Vec<u8>, i64);
+
+thread_local!(static GATHERED: RefCell<Option<Gathered>> = const { RefCell::new(None) });
+
+/// Makes one write of the two that SQLite gives the log for each page. `commit` must be one that syncs the log, for
+/// SQLite shows it to readers only after that. What a failed one leaves unwritten is dropped.
+pub(super) fn gathering_until_sync<T>(commit: impl FnOnce() -> T) -> T {
+    GATHERED.set(Some((Vec::with_capacity(MAX_GATHERED_BYTES / 2), 0)));
+    let outcome = commit();
+    GATHERED.set(None);
+    outcome
+}
+
 #[repr(C)]
 struct Vfs {
     base: sqlite3_vfs,
@@ -116,7 +133,10 @@ macro_rules! call {
 macro_rules! forward {
     ($method:ident($($argument:ident: $type:ty),*)) => {{
         unsafe extern "C" fn forwarded(file: *mut sqlite3_file, $($argument: $type),*) -> c_int {
-            call!(file.$method($($argument),*) or ffi::SQLITE_IOERR)
+            match flush(file) {
+                ffi::SQLITE_OK => call!(file.$method($($argument),*) or ffi::SQLITE_IOERR),
+                failure => failure,
+            }
         }
         Some(forwarded)
     }};
@@ -169,14 +189,16 @@ unsafe extern "C" fn open(
 }
 
 unsafe extern "C" fn read(file: *mut sqlite3_file, buffer: *mut c_void, length: c_int, offset: i64) -> c_int {
-    let code = call!(file.xRead(buffer, length, offset) or ffi::SQLITE_IOERR);
+    let code = match flush(file) {
+        ffi::SQLITE_OK => call!(file.xRead(buffer, length, offset) or ffi::SQLITE_IOERR),
+        failure => return failure,
+    };
     let is_unwritten = code == ffi::SQLITE_IOERR_SHORT_READ && IS_CREATING.get();
     if ![ffi::SQLITE_OK, ffi::SQLITE_IOERR_SHORT_READ].contains(&code) || is_unwritten {
         return code;
     }
-    // SAFETY: the file is ours, and the read has filled the buffer, with zeros if it was short.
-    let (is_in_log, bytes) =
-        unsafe { ((*file.cast::<File>()).is_log, std::slice::from_raw_parts_mut(buffer.cast(), length as usize)) };
+    // SAFETY: the read has filled the buffer, with zeros if it was short.
+    let (is_in_log, bytes) = (is_log(file), unsafe { std::slice::from_raw_parts_mut(buffer.cast(), length as usize) });
     if let Ok(page) = <&mut Page>::try_from(&mut *bytes) {
         return if verify(page, Place { is_in_log, offset }) { ffi::SQLITE_OK } else { DAMAGED_PAGE };
     }
@@ -212,13 +234,50 @@ fn verify(page: &mut Page, place: Place) -> bool {
 }
 
 unsafe extern "C" fn write(file: *mut sqlite3_file, buffer: *const c_void, length: c_int, offset: i64) -> c_int {
-    if length as usize != PAGE_BYTES {
-        return call!(file.xWrite(buffer, length, offset) or ffi::SQLITE_IOERR);
-    }
-    // SAFETY: the file is ours, and the buffer is a page long.
-    let (is_in_log, mut page) = unsafe { ((*file.cast::<File>()).is_log, buffer.cast::<Page>().read()) };
-    page::stamp(&mut page, Place { is_in_log, offset }.seed());
-    call!(file.xWrite(page.as_ptr().cast(), length, offset) or ffi::SQLITE_IOERR)
+    // SAFETY: the buffer is as long as SQLite says.
+    let bytes: &[u8] = unsafe { std::slice::from_raw_parts(buffer.cast(), length as usize) };
+    let Ok(mut page) = Page::try_from(bytes) else { return write_or_gather(file, bytes, offset) };
+    page::stamp(&mut page, Place { is_in_log: is_log(file), offset }.seed());
+    write_or_gather(file, &page, offset)
+}
+
+fn is_log(file: *mut sqlite3_file) -> bool {
+    // SAFETY: only our own files have our methods.
+    unsafe { (*file.cast::<File>()).is_log }
+}
+
+/// `None` unless this is the log and its writes are being gathered.
+fn with_gathered(file: *mut sqlite3_file, work: impl FnOnce(&mut Gathered) -> c_int) -> Option<c_int> {
+    GATHERED.try_with(|gathered| gathered.borrow_mut().as_mut().filter(|_| is_log(file)).map(work)).ok()?
+}
+
+fn write_through(file: *mut sqlite3_file, bytes: &[u8], offset: i64) -> c_int {
+    call!(file.xWrite(bytes.as_ptr().cast(), bytes.len() as c_int, offset) or ffi::SQLITE_IOERR)
+}
+
+fn write_out(file: *mut sqlite3_file, (bytes, offset): &mut Gathered) -> c_int {
+    let code = if bytes.is_empty() { ffi::SQLITE_OK } else { write_through(file, bytes, *offset) };
+    bytes.clear();
+    code
+}
+
+fn flush(file: *mut sqlite3_file) -> c_int {
+    with_gathered(file, |gathered| write_out(file, gathered)).unwrap_or(ffi::SQLITE_OK)
+}
+
+fn write_or_gather(file: *mut sqlite3_file, bytes: &[u8], offset: i64) -> c_int {
+    let gather = |gathered: &mut Gathered| {
+        let mut code = ffi::SQLITE_OK;
+        if gathered.1 + gathered.0.len() as i64 != offset || gathered.0.len() >= MAX_GATHERED_BYTES {
+            code = write_out(file, gathered);
+        }
+        gathered.1 = offset - gathered.0.len() as i64;
+        if code == ffi::SQLITE_OK {
+            gathered.0.extend_from_slice(bytes);
+        }
+        code
+    };
+    with_gathered(file, gather).unwrap_or_else(|| write_through(file, bytes, offset))
 }
 
 /// Keeps SQLite from reading or writing part of a page. It assumes safe overwrites by default anyway.

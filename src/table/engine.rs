@@ -8,6 +8,7 @@ use std::time::Duration;
 use arrow::array::{ArrayRef, RecordBatch};
 
 use super::read::OpenIndexes;
+use super::write::Backlogs;
 use crate::catalog::Catalog;
 use crate::error::Result;
 use crate::partition::{Layout, PartitionCache};
@@ -148,6 +149,7 @@ pub(crate) struct Engine {
     pub partitions: PartitionCache,
     pub manifests: Manifests,
     pub indexes: OpenIndexes,
+    pub backlogs: Backlogs,
     pub workers: Workers,
     pub thresholds: Thresholds,
     pub compile_expression: CompileExpression,
@@ -173,6 +175,7 @@ impl Engine {
             manifests: Manifests::new(catalog.clone(), memory_limit / 8),
             indexes: OpenIndexes::new(memory_limit / 16),
             catalog,
+            backlogs: Backlogs::default(),
             workers: Workers::new(threads),
             thresholds: options.thresholds,
             compile_expression,

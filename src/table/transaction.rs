@@ -1,6 +1,6 @@
 //! Transactions: what they hold until they end, and their commit.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Database, Statement, write};
@@ -119,15 +119,14 @@ impl Transaction {
     /// Makes the writes durable and visible, and returns their version, or `None` if there were none.
     pub fn commit(self) -> Result<Option<Version>> {
         let database = self.database.clone();
-        let mut written: Vec<ObjectId> = self
-            .work
-            .iter()
-            .filter_map(|work| if let Work::Log { table, .. } = work { Some(table.object.id) } else { None })
-            .collect();
-        written.sort_unstable();
-        written.dedup();
+        let mut written: BTreeMap<ObjectId, write::Growth> = BTreeMap::new();
+        for work in &self.work {
+            if let Work::Log { table, entry, .. } = work {
+                written.entry(table.object.id).or_default().add(entry);
+            }
+        }
         let version = self.commit_without_upkeep()?;
-        written.into_iter().for_each(|log| write::keep_up_after_commit(&database, log));
+        written.into_iter().for_each(|(log, growth)| write::keep_up_with(&database, log, growth));
         Ok(version)
     }
 
@@ -176,7 +175,8 @@ impl Transaction {
         for work in work {
             match work {
                 Work::Log { table, entry, seen } => {
-                    verify(directory, &table, &entry, seen)?;
+                    let current = Directory { version: commit.objects_version(), ..directory }.live(table.object.id)?;
+                    verify(directory, &table, current, &entry, seen)?;
                     commit.append(table.object.id, &entry)?;
                 }
                 Work::Catalog(step) => step(commit, directory)?,
@@ -192,14 +192,20 @@ impl Transaction {
 }
 
 /// Locks spare users these conflicts, but correctness does not rest on them.
-fn verify(directory: Directory<'_>, table: &Lineage, entry: &Entry, seen: Version) -> Result<()> {
+fn verify(
+    directory: Directory<'_>,
+    table: &Lineage,
+    current: Option<Lineage>,
+    entry: &Entry,
+    seen: Version,
+) -> Result<()> {
     let conflict = |what: &str| {
         Err(Error::new(
             ErrorKind::Conflict,
             format!("{table} {what} while this transaction wrote to it; nothing was committed, so run it again"),
         ))
     };
-    let Some(current) = directory.live(table.object.id)? else { return conflict("was dropped or replaced") };
+    let Some(current) = current else { return conflict("was dropped or replaced") };
     if matches!(entry, Entry::Change(..)) && current.table_definition()?.constrained_at > seen {
         return conflict("gained a constraint");
     }

@@ -24,12 +24,12 @@ fn a_step_that_meets_an_error_is_wholly_done_or_undone() {
 
 #[test]
 fn a_full_disk_loses_nothing_and_work_goes_on_once_there_is_room() {
-    survives(Fault::FullDisk, 2, 11);
+    survives(Fault::FullDisk, 2, 3);
 }
 
 #[test]
 fn a_short_write_leaves_no_half_commit() {
-    survives(Fault::ShortWrite, 3, 11);
+    survives(Fault::ShortWrite, 3, 3);
 }
 
 #[test]

@@ -41,6 +41,7 @@ mod scheduler;
 mod scripts;
 mod search;
 mod semi_structured;
+mod shared_syncs;
 #[path = "../../simulator/mod.rs"]
 mod simulator;
 #[cfg(feature = "sql")]

@@ -64,12 +64,16 @@ impl Transaction {
 
     /// Adds rows. Columns are matched by name, and those left out take their defaults.
     pub fn append(&mut self, table: &Table, batches: impl IntoIterator<Item = impl IntoBatch>) -> Result<Outcome> {
-        self.write_rows(table, false, "INSERT", |_, writer| insert_all(writer, batches))
+        self.on_table(table, false, |statement, current| {
+            let mut writer = statement.appender(&current)?;
+            insert_all(&mut writer, batches)?;
+            statement.finish(writer, "INSERT")
+        })
     }
 
     /// Replaces all rows.
     pub fn overwrite(&mut self, table: &Table, batches: impl IntoIterator<Item = impl IntoBatch>) -> Result<Outcome> {
-        self.write_rows(table, true, "INSERT OVERWRITE", |_, writer| {
+        self.write_rows(table, "INSERT OVERWRITE", |_, writer| {
             writer.delete_all();
             insert_all(writer, batches)
         })
@@ -77,12 +81,12 @@ impl Transaction {
 
     /// Deletes the rows for which the predicate is true.
     pub fn delete(&mut self, table: &Table, predicate: &Predicate) -> Result<Outcome> {
-        self.write_rows(table, true, "DELETE", |snapshot, writer| writer.delete_where(snapshot, predicate))
+        self.write_rows(table, "DELETE", |snapshot, writer| writer.delete_where(snapshot, predicate))
     }
 
     /// Sets columns to constants in the rows for which the predicate is true.
     pub fn update(&mut self, table: &Table, predicate: &Predicate, values: &[(&str, Value)]) -> Result<Outcome> {
-        self.write_rows(table, true, "UPDATE", |snapshot, writer| {
+        self.write_rows(table, "UPDATE", |snapshot, writer| {
             let positions = writer.positions_of(values.iter().map(|(name, _)| Identifier::lenient(*name)))?;
             let columns = || positions.iter().map(|position| &snapshot.columns()[*position]);
             let schema = Arc::new(Schema::new(columns().map(|column| column.field()).collect::<Vec<_>>()));
@@ -100,7 +104,7 @@ impl Transaction {
         predicate: &Predicate,
         mut assign: impl FnMut(&RecordBatch) -> B,
     ) -> Result<Outcome> {
-        self.write_rows(table, true, "UPDATE", |snapshot, writer| {
+        self.write_rows(table, "UPDATE", |snapshot, writer| {
             writer.update_where(snapshot, predicate, snapshot.columns(), |rows| admitted(assign(rows)))
         })
     }
@@ -112,7 +116,7 @@ impl Transaction {
         source: impl IntoIterator<Item = impl IntoBatch>,
         merge: &Merge,
     ) -> Result<Outcome> {
-        self.write_rows(table, true, "MERGE", |snapshot, writer| {
+        self.write_rows(table, "MERGE", |snapshot, writer| {
             merge.run(snapshot, source.into_iter().map(admitted), writer)
         })
     }
@@ -159,11 +163,10 @@ impl Transaction {
     fn write_rows(
         &mut self,
         table: &Table,
-        locks: bool,
         operation: &str,
         write: impl FnOnce(&Snapshot, &mut TableWriter) -> Result<()>,
     ) -> Result<Outcome> {
-        self.on_table(table, locks, |statement, current| {
+        self.on_table(table, true, |statement, current| {
             let snapshot = statement.snapshot(&current, &At::Now)?;
             let mut writer = statement.writer(&snapshot, OnRepeat::Fail)?;
             write(&snapshot, &mut writer)?;

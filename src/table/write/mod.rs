@@ -15,5 +15,5 @@ pub(super) use load_history::LoadChange;
 pub use merge::Merge;
 pub(crate) use rewrite::Rewrite;
 pub(crate) use rules::RowRules;
-pub(crate) use upkeep::keep_up_after_commit;
+pub(crate) use upkeep::{Backlogs, Growth, keep_up_after_commit, keep_up_with};
 pub(crate) use writer::{OnRepeat, TableWriter};

@@ -2,8 +2,11 @@
 //!
 //! It folds small partitions together and writes a checkpoint. Both are commits of their own that change no row.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::Rewrite;
 use crate::Monitor;
@@ -15,6 +18,51 @@ use crate::version::{Entry, Live, ObjectId, Recent, State};
 
 /// Bounds the work that one commit can be asked to do for others.
 const MAX_BYTES_TO_FOLD: u64 = 512 << 10;
+
+const MAX_LOGS_TO_FOLLOW: usize = 4096;
+
+/// What commits have added to a log.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Growth {
+    entries: usize,
+    partitions: usize,
+}
+
+impl Growth {
+    pub fn add(&mut self, entry: &Entry) {
+        self.entries += 1;
+        if let Entry::Change(edit, _) | Entry::Rewrite(edit) = entry {
+            self.partitions += edit.added.len();
+        }
+    }
+
+    fn is_due(self, thresholds: &Thresholds) -> bool {
+        self.entries >= thresholds.entries_per_checkpoint as usize
+            || self.partitions >= thresholds.partitions_per_manifest
+    }
+}
+
+/// How far each log had grown since its checkpoint when it was last read, plus our commits since. That spares most
+/// commits the reading. Other processes keep counts of their own.
+#[derive(Default)]
+pub(crate) struct Backlogs(Mutex<HashMap<ObjectId, Growth>>);
+
+impl Backlogs {
+    fn may_be_due(&self, log: ObjectId, more: Growth, thresholds: &Thresholds) -> bool {
+        self.0.lock().get_mut(&log).is_none_or(|known| {
+            *known = Growth { entries: known.entries + more.entries, partitions: known.partitions + more.partitions };
+            known.is_due(thresholds)
+        })
+    }
+
+    fn note(&self, log: ObjectId, backlog: Growth) {
+        let mut all = self.0.lock();
+        if all.len() == MAX_LOGS_TO_FOLLOW {
+            all.clear();
+        }
+        all.insert(log, backlog);
+    }
+}
 
 /// Partitions are folded only with others of about their size, so that a row is rewritten only a few times.
 fn size_class(recent: &Recent, table: &Lineage, thresholds: &Thresholds) -> Option<usize> {
@@ -41,6 +89,13 @@ fn foldable(state: &State, table: &Lineage, thresholds: &Thresholds) -> Vec<Vec<
         .collect()
 }
 
+pub(crate) fn keep_up_with(database: &Database, log: ObjectId, growth: Growth) {
+    let engine = database.engine();
+    if engine.backlogs.may_be_due(log, growth, &engine.thresholds) {
+        keep_up_after_commit(database, log);
+    }
+}
+
 /// The commit is durable already, and the next one tries again, so a failure here is not its caller's.
 pub(crate) fn keep_up_after_commit(database: &Database, log: ObjectId) {
     if let Err(error) = keep_up(database, log) {
@@ -51,9 +106,9 @@ pub(crate) fn keep_up_after_commit(database: &Database, log: ObjectId) {
 fn keep_up(database: &Database, log: ObjectId) -> Result<()> {
     let (catalog, thresholds) = (&database.engine().catalog, &database.engine().thresholds);
     let state = catalog.read(|reader| catalog.state(reader, log, reader.head()?.version))?;
-    if state.entries_since_checkpoint < thresholds.entries_per_checkpoint
-        && state.recent.len() < thresholds.partitions_per_manifest
-    {
+    let backlog = Growth { entries: state.entries_since_checkpoint as usize, partitions: state.recent.len() };
+    database.engine().backlogs.note(log, backlog);
+    if !backlog.is_due(thresholds) {
         return Ok(());
     }
     match fold(database, log) {

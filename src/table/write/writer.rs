@@ -16,7 +16,7 @@ use crate::partition::{Layout, PartitionWriter, RowSet};
 use crate::table::read::Source;
 use crate::table::{Outcome, Snapshot, Statement};
 use crate::types::{Column, Identifier, RowAddress, find_column};
-use crate::version::{Edit, Entry, Summary};
+use crate::version::{Edit, Entry, Stamp, Summary};
 
 /// What to do when one row is updated twice, or both updated and deleted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,6 +80,15 @@ impl Statement<'_> {
             repeated: RowSet::default(),
             deletes_all: false,
         })
+    }
+
+    /// A writer that only inserts, and so need not know what the table holds.
+    pub fn appender(&self, table: &Lineage) -> Result<TableWriter> {
+        let mut snapshot = self.empty_snapshot(table.clone())?;
+        if table.object.created != Stamp::default() {
+            snapshot.taken_at = self.version();
+        }
+        self.writer(&snapshot, OnRepeat::Fail)
     }
 
     /// Makes the writer's changes part of the transaction. `operation` is what the table's history calls them.
