@@ -6,8 +6,9 @@ use super::pick;
 use super::table::{COLUMNS, ROWS};
 use super::trial::{Rows, Stop, Trial};
 
-/// No filter passes a limit, and no bound comes of one that is never reached.
-const UNPRUNED: &str = "(SELECT * FROM t ORDER BY id LIMIT 100000)";
+/// No filter passes a limit, and no bound comes of one that is never reached. The union makes the whole optimiser run,
+/// of which a query on one table takes only a part.
+const UNPRUNED: &str = "((SELECT * FROM t ORDER BY id LIMIT 100000) UNION ALL SELECT * FROM t WHERE FALSE)";
 
 #[rustfmt::skip]
 const TESTS: [&str; 14] = [

@@ -21,6 +21,7 @@ use clap::{Parser, Subcommand};
 use self::output::{Failure, Format, Printer};
 use self::script::Origin;
 use crate::sql::files::expects_panic;
+use crate::sql::with_deep_stack;
 use crate::{Database, Error, Session};
 
 /// What shells report for a program whose reader has gone away.
@@ -91,7 +92,8 @@ pub fn main() -> ExitCode {
     }
     let arguments = Arguments::parse();
     let mut printer = Printer::new(arguments.format);
-    exit_code(run(&arguments, &mut printer), &mut printer)
+    // One deep stack serves all statements, each of which would otherwise map its own.
+    exit_code(with_deep_stack(|| run(&arguments, &mut printer)), &mut printer)
 }
 
 fn exit_code(outcome: Result<bool, Failure>, printer: &mut Printer) -> ExitCode {

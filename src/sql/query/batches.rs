@@ -37,23 +37,32 @@ pub(super) fn runtime() -> Result<&'static Runtime> {
 pub(crate) struct Batches {
     schema: SchemaRef,
     receiver: Receiver<Result<RecordBatch>>,
-    task: JoinHandle<()>,
+    task: Option<JoinHandle<()>>,
 }
 
 impl Batches {
-    pub(super) fn start(plan: Arc<dyn ExecutionPlan>, context: Arc<TaskContext>, monitor: Monitor) -> Result<Self> {
+    /// With `begins_here` the plan runs on this thread until it has to wait, and a small one is done by then. Nothing
+    /// interrupts it meanwhile, so its operators must notice a cancellation themselves, as a table's scan does.
+    pub(super) fn start(
+        plan: Arc<dyn ExecutionPlan>,
+        context: Arc<TaskContext>,
+        monitor: Monitor,
+        begins_here: bool,
+    ) -> Result<Self> {
         // Operators disagree about nullability and metadata; callers should see one schema.
         let plain = |field: &Arc<Field>| Field::new(field.name(), field.data_type().clone(), true);
         let schema = Arc::new(Schema::new(plan.schema().fields().iter().map(plain).collect::<Vec<_>>()));
         let (mut sender, receiver) = channel(1);
         let work = AssertUnwindSafe(produce(plan, context, Arc::clone(&schema), monitor, sender.clone()));
-        let task = runtime()?.spawn(async move {
+        let mut work = Box::pin(async move {
             if let Err(error) = work.catch_unwind().await.unwrap_or_else(|panic| Err(panic_error(&*panic))) {
                 // If this fails, nobody is left to tell.
                 _ = sender.send(Err(error)).await;
             }
         });
-        Ok(Self { schema, receiver, task })
+        let _workers = runtime()?.enter();
+        let is_done = begins_here && work.as_mut().now_or_never().is_some();
+        Ok(Self { schema, receiver, task: (!is_done).then(|| tokio::spawn(work)) })
     }
 
     pub fn schema(&self) -> SchemaRef {
@@ -101,6 +110,6 @@ impl Iterator for Batches {
 
 impl Drop for Batches {
     fn drop(&mut self) {
-        self.task.abort();
+        self.task.iter().for_each(JoinHandle::abort);
     }
 }

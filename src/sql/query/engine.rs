@@ -13,6 +13,7 @@ use datafusion::prelude::SessionConfig;
 
 use super::false_constants::ForgetFalseConstants;
 use super::flatten::{FlattenPlanner, HoistPaths};
+use super::shape::Shape;
 use crate::error::{Error, Result};
 
 /// Divided by the threads, the rows of the largest hash table that one of them builds for all. To share that work,
@@ -25,13 +26,13 @@ pub(crate) struct Engine {
     memory_limit: Option<usize>,
     /// If not, joins run as they are written.
     pub reorders_joins: bool,
-    state: OnceLock<SessionState>,
+    states: [OnceLock<SessionState>; Shape::COUNT],
 }
 
 impl Engine {
     /// In UTC, with no limit on memory.
     pub fn new() -> Self {
-        Self { time_zone: "UTC".to_owned(), memory_limit: None, reorders_joins: true, state: OnceLock::new() }
+        Self { time_zone: "UTC".to_owned(), memory_limit: None, reorders_joins: true, states: Default::default() }
     }
 
     pub fn time_zone(&self) -> &str {
@@ -43,14 +44,14 @@ impl Engine {
         let name = known.unwrap_or(name);
         parse_zone(name)?;
         name.clone_into(&mut self.time_zone);
-        self.state.take();
+        self.states = Default::default();
         Ok(())
     }
 
     /// Sorts and aggregations spill to disk beyond this; joins fail.
     pub fn set_memory_limit(&mut self, bytes: usize) {
         self.memory_limit = Some(bytes);
-        self.state.take();
+        self.states = Default::default();
     }
 
     pub fn zone(&self) -> Result<Tz> {
@@ -61,8 +62,9 @@ impl Engine {
         self.time_zone.starts_with(['+', '-']) || matches!(self.time_zone.as_str(), "UTC" | "Etc/UTC" | "GMT")
     }
 
-    pub(super) fn state_at(&self, now_micros: i64) -> SessionState {
-        let mut state = self.timeless_state().clone();
+    pub(super) fn state_at(&self, now_micros: i64, shape: Shape) -> SessionState {
+        let narrowed = || self.states[shape as usize].get_or_init(|| with_rules_for(shape, self.timeless_state()));
+        let mut state = if shape == Shape::Any { self.timeless_state() } else { narrowed() }.clone();
         state.mark_start_execution();
         state.execution_props_mut().query_execution_start_time = DateTime::from_timestamp_micros(now_micros);
         state
@@ -70,7 +72,7 @@ impl Engine {
 
     /// For what does not read the time. It costs no copy.
     pub(super) fn timeless_state(&self) -> &SessionState {
-        self.state.get_or_init(|| {
+        self.states[Shape::Any as usize].get_or_init(|| {
             let mut state = self.build_state();
             state.mark_start_execution();
             state
@@ -113,6 +115,20 @@ impl Engine {
             .with_runtime_env(Arc::new(runtime))
             .build()
     }
+}
+
+fn with_rules_for(shape: Shape, state: &SessionState) -> SessionState {
+    let mut config = state.config().clone();
+    if shape.is_direct() {
+        config.options_mut().optimizer.max_passes = 1;
+    }
+    let logical = state.optimizers().iter().filter(|rule| shape.needs(rule.name()));
+    let physical = state.physical_optimizers().iter().filter(|rule| shape.needs(rule.name()));
+    SessionStateBuilder::new_from_existing(state.clone())
+        .with_config(config)
+        .with_optimizer_rules(logical.cloned().collect())
+        .with_physical_optimizer_rules(physical.cloned().collect())
+        .build()
 }
 
 fn parse_zone(name: &str) -> Result<Tz> {

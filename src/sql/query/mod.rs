@@ -11,6 +11,7 @@ mod flatten;
 mod generator;
 mod kernels;
 mod planner;
+mod shape;
 #[cfg(test)]
 pub(super) mod tests;
 

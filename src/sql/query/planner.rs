@@ -19,7 +19,8 @@ use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use datafusion::sql::sqlparser::ast;
 
 use super::batches::{Batches, panic_error, runtime};
-use super::bind::{Binder, Ledger, has_subquery, unsupported_subquery};
+use super::bind::{Binder, Ledger, has_subquery, plain_literal, unsupported_subquery};
+use super::shape::Shape;
 use super::{ChangedRows, Clause, Engine, Environment, Pairing};
 use crate::catalog::Lineage;
 use crate::error::{Error, Result};
@@ -91,6 +92,12 @@ impl<'a> Planner<'a> {
         if is_literal { evaluate() } else { guarded(evaluate) }
     }
 
+    /// As [`Self::constant`], and quick for the literals of which a long list is made.
+    pub fn value_of(&self, expr: &ast::Expr) -> Result<ScalarValue> {
+        let plain = if let ast::Expr::Value(value) = expr { plain_literal(&value.value) } else { None };
+        plain.unwrap_or_else(|| self.constant(expr.clone()))
+    }
+
     /// Like [`Self::constant`], but outside subqueries a bare name is a variable of the script.
     pub fn script_expression(&self, expr: ast::Expr) -> Result<ScalarValue> {
         guarded(|| Binder::for_script(self)?.constant(expr))
@@ -131,14 +138,26 @@ impl<'a> Planner<'a> {
 
     /// Optimises a plan.
     pub fn physical(&self, plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
-        guarded(move || {
-            let _workers = runtime()?.enter();
-            futures::executor::block_on(self.optimized(&plan)).map_err(|error| explain(error, &plan))
-        })
+        guarded(move || self.optimized(plan).map(|(plan, _)| plan))
     }
 
-    async fn optimized(&self, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
-        let state = self.state();
+    fn optimized(&self, mut plan: LogicalPlan) -> Result<(Arc<dyn ExecutionPlan>, Shape)> {
+        let mut shape = Shape::of(&plan);
+        if shape != Shape::Any {
+            // Every rule takes time for each column that it is shown.
+            plan = OptimizeProjections::new().rewrite(plan, self.engine.timeless_state())?.data;
+            shape = Shape::of(&plan);
+        }
+        let (_workers, state) = (runtime()?.enter(), self.engine.state_at(self.now_micros, shape));
+        let physical = futures::executor::block_on(self.with_rules_of(&state, &plan));
+        Ok((physical.map_err(|error| explain(error, &plan))?, shape))
+    }
+
+    async fn with_rules_of(
+        &self,
+        state: &SessionState,
+        plan: &LogicalPlan,
+    ) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
         let mut plan = state.optimize(plan)?;
         if self.engine.reorders_joins {
             plan = join_order::ordered(plan, state)?;
@@ -147,12 +166,16 @@ impl<'a> Planner<'a> {
     }
 
     pub fn execute(&self, plan: LogicalPlan) -> Result<Batches> {
-        self.run(self.physical(plan)?)
+        guarded(move || self.optimized(plan).and_then(|(plan, shape)| self.start(plan, shape.is_direct())))
     }
 
     /// Starts a plan that [`Self::physical`] made.
     pub fn run(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Batches> {
-        Batches::start(plan, self.state().task_ctx(), self.monitor.clone())
+        self.start(plan, false)
+    }
+
+    fn start(&self, plan: Arc<dyn ExecutionPlan>, begins_here: bool) -> Result<Batches> {
+        Batches::start(plan, self.engine.timeless_state().task_ctx(), self.monitor.clone(), begins_here)
     }
 
     pub(super) fn evaluate(&self, expr: Expr) -> Result<ScalarValue> {
@@ -190,7 +213,7 @@ impl<'a> Planner<'a> {
     }
 
     fn state(&self) -> &SessionState {
-        self.state.get_or_init(|| self.engine.state_at(self.now_micros))
+        self.state.get_or_init(|| self.engine.state_at(self.now_micros, Shape::Any))
     }
 }
 

@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use parking_lot::Mutex;
 
 use super::history::{Record, Status, shortened};
-use super::results::{ResultCopy, Whereabouts};
+use super::results::{InMemory, ResultCopy, Whereabouts};
 use crate::Monitor;
 use crate::catalog::Reader;
 use crate::error::{Error, Result};
@@ -55,7 +55,7 @@ impl Recorder {
     }
 
     fn keep(&self, id: StatementId, result: Whereabouts) {
-        let size = |result: &Whereabouts| result.memory.as_ref().map_or(0, |bytes| bytes.len());
+        let size = |result: &Whereabouts| result.memory.as_ref().map_or(0, InMemory::size);
         let mut own = self.own.lock();
         own.bytes += size(&result);
         own.results.push_back((id, self.clock.now_micros(), result));
@@ -100,13 +100,13 @@ impl Recording {
     /// Returns itself if rows are still to come.
     pub(in crate::sql) fn answered(mut self, id: StatementId, output: &Output) -> Option<Self> {
         self.record.id = id.to_string();
-        let copy = |schema, name| ResultCopy::new(&self.recorder.files, schema, id, name).ok().map(|copy| (id, copy));
+        let copy = |schema, name| Some((id, ResultCopy::new(&self.recorder.files, schema, id, name)));
         match output {
-            Output::Streamed(batches, cache_name) => self.copy = copy(&batches.schema(), cache_name.clone()),
-            Output::Spooled(rows) => self.copy = copy(&rows.schema, None),
+            Output::Streamed(batches, cache_name) => self.copy = copy(batches.schema(), cache_name.clone()),
+            Output::Spooled(rows) => self.copy = copy(rows.schema.clone(), None),
             Output::Cached(saved) => self.keep(id, saved.whereabouts()),
             Output::Ready(batch) => {
-                self.copy = copy(batch.schema_ref(), None);
+                self.copy = copy(batch.schema(), None);
                 self.push(batch);
                 self.record.rows = output.rows_changed().unwrap_or(self.record.rows);
                 self.succeeded();

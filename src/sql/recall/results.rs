@@ -28,46 +28,87 @@ use crate::version::StatementId;
 /// A result of up to this size needs no file unless it is to be cached.
 const MAX_BYTES_IN_MEMORY: usize = 1 << 20;
 const MAX_RESULT_BYTES: u64 = 128 << 20;
+/// Up to this size, batches are kept as they are. Most results are never read again, so encoding them can wait.
+const MAX_BYTES_UNENCODED: usize = 4 << 10;
 
 /// Where a result can be read again. It may be in both places.
 #[derive(Clone, Default)]
 pub(super) struct Whereabouts {
-    pub memory: Option<Bytes>,
+    pub memory: Option<InMemory>,
     pub file: Option<String>,
+}
+
+#[derive(Clone)]
+pub(super) enum InMemory {
+    Encoded(Bytes),
+    Unencoded(SchemaRef, Vec<RecordBatch>),
+}
+
+impl InMemory {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Encoded(bytes) => bytes.len(),
+            Self::Unencoded(schema, batches) => schema.fields().size() + size_of_batches(batches),
+        }
+    }
+
+    fn into_bytes(self) -> Result<Bytes> {
+        match self {
+            Self::Encoded(bytes) => Ok(bytes),
+            Self::Unencoded(schema, batches) => {
+                let mut encoder = StreamWriter::try_new(Vec::new(), &schema)?;
+                batches.iter().try_for_each(|batch| encoder.write(batch))?;
+                Ok(encoder.into_inner()?.into())
+            }
+        }
+    }
+}
+
+fn size_of_batches(batches: &[RecordBatch]) -> usize {
+    batches.iter().map(|batch| size_of::<RecordBatch>() + batch.get_array_memory_size()).sum()
 }
 
 /// Copies a result while it streams past.
 pub(super) struct ResultCopy {
     files: ResultFiles,
-    name: String,
-    is_for_cache: bool,
-    encoder: StreamWriter<Vec<u8>>,
+    id: StatementId,
+    cache_name: Option<String>,
+    schema: SchemaRef,
+    unencoded: Vec<RecordBatch>,
+    encoder: Option<StreamWriter<Vec<u8>>>,
     file: Option<NewResult>,
 }
 
 impl ResultCopy {
-    pub fn new(files: &ResultFiles, schema: &Schema, id: StatementId, cache_name: Option<String>) -> Result<Self> {
-        Ok(Self {
-            files: files.clone(),
-            is_for_cache: cache_name.is_some(),
-            name: cache_name.unwrap_or_else(|| id.to_string()),
-            encoder: StreamWriter::try_new(Vec::new(), schema)?,
-            file: None,
-        })
+    pub fn new(files: &ResultFiles, schema: SchemaRef, id: StatementId, cache_name: Option<String>) -> Self {
+        Self { files: files.clone(), id, cache_name, schema, unencoded: Vec::new(), encoder: None, file: None }
     }
 
     pub fn push(mut self, batch: &RecordBatch) -> Result<Self> {
-        self.encoder.write(batch)?;
-        if self.encoder.get_ref().len() > MAX_BYTES_IN_MEMORY {
-            self.file = Some(self.write_out()?);
-            self.encoder.get_mut().clear();
+        self.unencoded.push(batch.clone());
+        if self.encoder.is_none() && size_of_batches(&self.unencoded) <= MAX_BYTES_UNENCODED {
+            return Ok(self);
         }
-        Ok(self)
+        let mut encoder = self.encode()?;
+        if encoder.get_ref().len() > MAX_BYTES_IN_MEMORY {
+            self.file = Some(self.write_out(encoder.get_ref())?);
+            encoder.get_mut().clear();
+        }
+        Ok(Self { encoder: Some(encoder), ..self })
     }
 
-    fn write_out(&mut self) -> Result<NewResult> {
-        let (mut file, pending) =
-            (self.file.take().map_or_else(|| self.files.create(&self.name), Ok)?, self.encoder.get_ref());
+    fn encode(&mut self) -> Result<StreamWriter<Vec<u8>>> {
+        let mut encoder = self.encoder.take().map_or_else(|| StreamWriter::try_new(Vec::new(), &self.schema), Ok)?;
+        self.unencoded.drain(..).try_for_each(|batch| encoder.write(&batch))?;
+        Ok(encoder)
+    }
+
+    fn name(&self) -> String {
+        self.cache_name.clone().unwrap_or_else(|| self.id.to_string())
+    }
+
+    fn write_out(&mut self, pending: &[u8]) -> Result<NewResult> {
+        let mut file = self.file.take().map_or_else(|| self.files.create(&self.name()), Ok)?;
         if file.written_bytes() + pending.len() as u64 > MAX_RESULT_BYTES {
             return Err(Error::new(ErrorKind::LimitExceeded, "the result is too large to keep"));
         }
@@ -75,11 +116,14 @@ impl ResultCopy {
     }
 
     pub fn finish(mut self) -> Result<Whereabouts> {
-        self.encoder.finish()?;
-        let is_small = self.file.is_none();
-        let is_filed = (self.is_for_cache || !is_small) && self.write_out().and_then(NewResult::publish).is_ok();
-        let memory = is_small.then(|| Bytes::copy_from_slice(self.encoder.get_ref()));
-        Ok(Whereabouts { memory, file: is_filed.then_some(self.name) })
+        if self.encoder.is_none() && self.cache_name.is_none() {
+            return Ok(Whereabouts { memory: Some(InMemory::Unencoded(self.schema, self.unencoded)), file: None });
+        }
+        let (rest, is_small) = (self.encode()?.into_inner()?, self.file.is_none());
+        let is_filed =
+            (self.cache_name.is_some() || !is_small) && self.write_out(&rest).and_then(NewResult::publish).is_ok();
+        let memory = is_small.then(|| InMemory::Encoded(Bytes::copy_from_slice(&rest)));
+        Ok(Whereabouts { memory, file: is_filed.then(|| self.name()) })
     }
 }
 
@@ -102,7 +146,8 @@ impl SavedResult {
     }
 
     pub(super) fn whereabouts(&self) -> Whereabouts {
-        let memory = (self.bytes.len() <= MAX_BYTES_IN_MEMORY).then(|| Bytes::copy_from_slice(&self.bytes));
+        let memory =
+            (self.bytes.len() <= MAX_BYTES_IN_MEMORY).then(|| InMemory::Encoded(Bytes::copy_from_slice(&self.bytes)));
         Whereabouts { memory, file: self.file.clone() }
     }
 
@@ -169,7 +214,7 @@ pub(super) fn result_scan(
 fn find(context: &Context<'_>, id: StatementId) -> Result<Option<SavedResult>> {
     let recorder = &context.settings.recorder;
     let file = match recorder.own_result(id) {
-        Some(Whereabouts { memory: Some(bytes), .. }) => return Ok(SavedResult::decode(bytes, None)),
+        Some(Whereabouts { memory: Some(kept), .. }) => return Ok(SavedResult::decode(kept.into_bytes()?, None)),
         Some(Whereabouts { file, .. }) => file,
         None => history::result_file(context, id)?,
     };

@@ -40,7 +40,7 @@ pub(super) fn bare_values(query: &Query) -> Option<&Values> {
 }
 
 pub(super) fn evaluate_values(planner: &Planner<'_>, values: &Values) -> Result<Vec<Vec<Cell>>> {
-    let cell = |expr: &Expr| (!is_default(expr)).then(|| planner.constant(expr.clone())).transpose();
+    let cell = |expr: &Expr| (!is_default(expr)).then(|| planner.value_of(expr)).transpose();
     values.rows.iter().map(|row| row.content.iter().map(cell).collect()).collect()
 }
 
@@ -81,7 +81,10 @@ impl Running<'_, '_> {
             Source::Values(rows) => Ok(Source::Values(rows)),
             Source::Query(plan) => start(planner, plan).map(Source::Query),
         };
-        let mut writer = self.statement.writer(&self.statement.snapshot(&table, &At::Now)?, OnRepeat::Fail)?;
+        let mut writer = match insert.overwrites {
+            true => self.statement.writer(&self.statement.snapshot(&table, &At::Now)?, OnRepeat::Fail)?,
+            false => self.statement.appender(&table)?,
+        };
         let positions = insert.positions(&writer)?;
         let source = self.plan_consuming(|planner| plan_source(planner, &insert.rows), start)?;
         match source {
@@ -127,8 +130,11 @@ pub(super) fn write_values(writer: &mut TableWriter, positions: &[usize], rows: 
             None => assign(&writer.default(positions[index], run.len())?, column, zone),
         };
         let runs: Vec<ArrayRef> = rows.chunk_by(|a, b| type_of(a) == type_of(b)).map(run).collect::<Result<_>>()?;
-        let empty = new_empty_array(&column.column_type.to_arrow());
-        Ok(concat(&runs.iter().chain([&empty]).map(AsRef::as_ref).collect::<Vec<_>>())?)
+        match &runs[..] {
+            [] => Ok(new_empty_array(&column.column_type.to_arrow())),
+            [only] => Ok(only.clone()),
+            _ => Ok(concat(&runs.iter().map(AsRef::as_ref).collect::<Vec<_>>())?),
+        }
     };
     let arrays = rows
         .iter()

@@ -11,7 +11,7 @@ use crate::sql::command::{Change, Insert};
 use crate::sql::result::Output;
 use crate::sql::script::Variables;
 use crate::sql::settings::Settings;
-use crate::table::{At, OnRepeat, Statement};
+use crate::table::Statement;
 
 const ROWS_PER_BATCH: usize = 4096;
 
@@ -57,7 +57,7 @@ fn append(
 ) -> Result<Output> {
     let values = bare_values(&insert.rows).ok_or_else(|| Error::internal("the INSERT has no VALUES"))?;
     let (table, zone) = (Running { statement, settings }.writable(&insert.name)?, settings.engine.zone()?);
-    let mut writer = statement.writer(&statement.snapshot(&table, &At::Now)?, OnRepeat::Fail)?;
+    let mut writer = statement.appender(&table)?;
     let (positions, mut pending) = (insert.positions(&writer)?, Vec::new());
     let mut rows = rows.zip(1..).peekable();
     while rows.peek().is_some() {

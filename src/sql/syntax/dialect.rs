@@ -38,15 +38,21 @@ macro_rules! as_in_snowflake {
 }
 
 impl Dialect for Budgeted {
-    fn parse_prefix(&self, _: &mut Parser) -> Option<Result<Expr, ParserError>> {
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         let left = OPERANDS_LEFT.replace(OPERANDS_LEFT.get().saturating_sub(1));
-        (left == 0).then_some(Err(ParserError::RecursionLimitExceeded))
+        if left == 0 {
+            return Some(Err(ParserError::RecursionLimitExceeded));
+        }
+        // The parser would first try it as the name of a type, and spell out why it is none.
+        let is_literal = matches!(parser.peek_token_ref().token, Token::Number(..) | Token::SingleQuotedString(_));
+        is_literal.then(|| parser.parse_value().map(Expr::Value))
     }
 
     /// sqlparser binds `||` as tightly as `*`, which would make `1 || 2 * 3` 36.
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
         match parser.peek_token_ref().token {
             Token::StringConcat => Some(Ok(self.prec_value(Precedence::PlusMinus))),
+            Token::Comma | Token::RParen => Some(Ok(self.prec_unknown())),
             _ => SnowflakeDialect.get_next_precedence(parser),
         }
     }

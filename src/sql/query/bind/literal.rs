@@ -14,11 +14,10 @@ use crate::types::{ColumnType, Identifier, Name};
 
 impl Binder<'_> {
     pub(super) fn value(&self, value: ast::Value, scope: Scope) -> Result<Typed> {
+        if let Some(plain) = plain_literal(&value) {
+            return plain.map(Typed::literal);
+        }
         match value {
-            ast::Value::Null => Ok(Typed::literal(ScalarValue::Null)),
-            ast::Value::Boolean(value) => Ok(Typed::literal(value)),
-            ast::Value::SingleQuotedString(text) => Ok(Typed::literal(text)),
-            ast::Value::Number(text, false) => number(&text).map(Typed::literal),
             ast::Value::HexStringLiteral(digits) => self.cast(Typed::literal(digits), ColumnType::BINARY),
             ast::Value::Placeholder(text) if text.starts_with(':') => self.bind_variable(&text[1..]),
             ast::Value::Placeholder(text) => match text.strip_prefix('$') {
@@ -66,6 +65,17 @@ impl Binder<'_> {
         });
         self.adopt(Typed::literal(value??))
     }
+}
+
+/// `None` for a value whose meaning needs a binder.
+pub(in crate::sql::query) fn plain_literal(value: &ast::Value) -> Option<Result<ScalarValue>> {
+    Some(match value {
+        ast::Value::Null => Ok(ScalarValue::Null),
+        ast::Value::Boolean(value) => Ok((*value).into()),
+        ast::Value::SingleQuotedString(text) => Ok(text.as_str().into()),
+        ast::Value::Number(text, false) => number(text),
+        _ => return None,
+    })
 }
 
 /// An INT if it can be, else a NUMBER with the digits written, else a FLOAT.

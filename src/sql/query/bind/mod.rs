@@ -43,6 +43,7 @@ use datafusion::sql::sqlparser::ast;
 pub(crate) use self::change::{ChangedRows, Clause, Pairing, Side};
 pub(super) use self::correlation::unsupported_subquery;
 pub(super) use self::ledger::Ledger;
+pub(super) use self::literal::plain_literal;
 use self::scope::{Scope, SourceColumn};
 pub(crate) use self::staged::{field_position, fields_mentioned};
 pub(super) use self::subquery::has_subquery;
