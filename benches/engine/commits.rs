@@ -1,4 +1,4 @@
-//! Small durable commits, one after another, with the folding and checkpoints that they bring about.
+//! Small durable commits, one after another or from several threads, with the folding and checkpoints that they bring about.
 
 use std::cell::LazyCell;
 
@@ -9,6 +9,7 @@ use crate::fixtures::{Fixture, group, pairs};
 
 const ROWS: i64 = 10_000;
 const ROWS_PER_COMMIT: i64 = 10;
+const COMMITS_FROM_THREADS: i64 = 256;
 
 pub fn bench(criterion: &mut Criterion) {
     let new_fixture = || Fixture::of(&[pairs(0..ROWS, 0)]);
@@ -23,6 +24,23 @@ pub fn bench(criterion: &mut Criterion) {
             next_id += ROWS_PER_COMMIT;
         });
     });
+
+    for threads in [1, 4, 16] {
+        let fixture = LazyCell::new(new_fixture);
+        group.bench_function(format!("{COMMITS_FROM_THREADS}_appends_from_threads/{threads}"), |bencher| {
+            let table = &fixture.table;
+            let append = || {
+                (0..COMMITS_FROM_THREADS / threads)
+                    .for_each(|_| _ = table.append([pairs(0..ROWS_PER_COMMIT, 0)]).unwrap())
+            };
+            bencher.iter(|| {
+                let before = table.snapshot().unwrap().row_count();
+                std::thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(append)));
+                let added = table.snapshot().unwrap().row_count() - before;
+                assert_eq!(added, (COMMITS_FROM_THREADS * ROWS_PER_COMMIT) as u64);
+            });
+        });
+    }
 
     let (fixture, upsert, mut round) = (LazyCell::new(new_fixture), Merge::upsert(["id"]), 0);
     group.bench_function("upsert_10_rows", |bencher| {

@@ -8,6 +8,7 @@ mod fixtures;
 mod history;
 mod load;
 mod merge;
+mod parquet_files;
 mod references;
 mod scan;
 mod streams;
@@ -26,6 +27,7 @@ fn brief() -> Criterion {
 criterion_group! {
     name = benches;
     config = brief();
-    targets = load::bench, scan::bench, merge::bench, commits::bench, references::bench, history::bench, streams::bench
+    targets = load::bench, scan::bench, parquet_files::bench, merge::bench, commits::bench,
+        references::bench, history::bench, streams::bench
 }
 criterion_main!(benches);
