@@ -42,6 +42,8 @@ mod error;
 pub mod fuzzing;
 #[cfg(feature = "sql")]
 pub mod harness;
+#[cfg(feature = "sql")]
+mod iceberg;
 mod limits;
 mod monitor;
 mod partition;
@@ -59,6 +61,8 @@ mod version;
 pub use arrow;
 pub use catalog::ObjectKind;
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "sql")]
+pub use iceberg::{ExportInfo, ExportOptions, ExportReport, ExportedSnapshot};
 pub use monitor::{Monitor, ScanStats, Stats};
 #[doc(hidden)]
 pub use prune::time_pruning_a_million_partitions;

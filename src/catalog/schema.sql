@@ -163,3 +163,6 @@ CREATE TABLE refreshes (
     body BLOB NOT NULL
 ) STRICT;
 CREATE INDEX refreshes_by_object ON refreshes (object, id);
+
+-- The directory of each Iceberg export, and its table's UUID. Outside history.
+CREATE TABLE exports (directory TEXT PRIMARY KEY, uuid TEXT NOT NULL) STRICT, WITHOUT ROWID;

@@ -64,12 +64,7 @@ impl PartitionFile {
     pub fn open(id: PartitionId, bytes: SealedBytes, block_rows: u32) -> Result<Self> {
         let metadata = {
             let tail = bytes.fetch(std::iter::once(bytes.len().saturating_sub(USUAL_FOOTER_BYTES)..bytes.len()))?;
-            read_footer(&tail).map_err(|cause| match cause {
-                ParquetError::External(cause) => {
-                    cause.downcast().map_or_else(|other| bytes.damaged(other), |ours| *ours)
-                }
-                other => bytes.damaged(other),
-            })?
+            read_footer(&tail).map_err(|cause| bytes.unreadable(cause))?
         };
         let (mut blocks, mut row_group_starts, mut start) = (Vec::new(), Vec::new(), 0);
         for (row_group, group) in metadata.metadata().row_groups().iter().enumerate() {
@@ -250,6 +245,16 @@ fn read_footer(bytes: &SealedBytes) -> parquet::errors::Result<ArrowReaderMetada
     };
     let schema = Schema::new(stored.fields().iter().map(as_stored).collect::<Vec<_>>());
     ArrowReaderMetadata::try_new(Arc::new(metadata), ArrowReaderOptions::new().with_schema(Arc::new(schema)))
+}
+
+impl SealedBytes {
+    /// Why Parquet could not read these bytes: our own failure to fetch them, or else damage.
+    pub fn unreadable(&self, cause: ParquetError) -> crate::Error {
+        match cause {
+            ParquetError::External(cause) => cause.downcast().map_or_else(|other| self.damaged(other), |ours| *ours),
+            other => self.damaged(other),
+        }
+    }
 }
 
 impl Length for SealedBytes {

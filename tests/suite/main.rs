@@ -19,6 +19,8 @@ mod formats;
 mod harness;
 mod histories;
 #[cfg(feature = "sql")]
+mod iceberg;
+#[cfg(feature = "sql")]
 mod joins;
 #[cfg(feature = "cli")]
 mod limits;

@@ -42,6 +42,7 @@ scenarios! {
     dynamic_custom,
     dynamic_schedules,
     dynamic_tables,
+    exports,
     flatten,
     incremental_refresh,
     copy_errors,

@@ -13,6 +13,7 @@ pub(crate) enum Listing {
     Columns,
     Versions,
     Refs,
+    Exports,
     Parameters,
     Variables,
 }
@@ -28,7 +29,7 @@ pub(crate) struct Show {
     pub limit: Option<u64>,
 }
 
-const LISTINGS: [(&str, Listing); 20] = [
+const LISTINGS: [(&str, Listing); 21] = [
     ("TABLES", Listing::Objects(ObjectKind::Table)),
     ("VIEWS", Listing::Objects(ObjectKind::View)),
     ("STREAMS", Listing::Objects(ObjectKind::Stream)),
@@ -47,6 +48,7 @@ const LISTINGS: [(&str, Listing); 20] = [
     ("COLUMNS", Listing::Columns),
     ("VERSIONS", Listing::Versions),
     ("REFS", Listing::Refs),
+    ("EXPORTS", Listing::Exports),
     ("PARAMETERS", Listing::Parameters),
     ("VARIABLES", Listing::Variables),
 ];
@@ -60,7 +62,7 @@ impl Cursor<'_> {
         let with_history = matches!(listing, Listing::Objects(kind) if kind.can_be_undropped()) && self.eat("HISTORY");
         let like = self.after("LIKE", Self::string)?;
         let mut within = None;
-        if listing != Listing::Variables
+        if !matches!(listing, Listing::Variables | Listing::Exports)
             && (self.eat("IN") || self.eat("FOR"))
             && !(listing == Listing::Parameters && self.eat("SESSION"))
         {

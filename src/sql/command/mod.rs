@@ -10,6 +10,7 @@ mod copy;
 mod create;
 mod cursor;
 mod dynamic;
+mod export;
 mod inspect;
 mod routine;
 pub(super) mod script;
@@ -28,6 +29,7 @@ use cursor::Cursor;
 pub(super) use dynamic::{
     ChangeDynamic, CreateDynamic, DynamicBody, DynamicChange, DynamicCommand, parse_refresh_clause,
 };
+pub(super) use export::ExportCommand;
 pub(super) use inspect::{Listing, Show};
 pub(super) use routine::{ChangeRoutine, CreateRoutine, RoutineChange, RoutineName, parse_function, parse_procedure};
 pub(super) use stage::{FileAction, FileClauses, FileCommand, FileObject};
@@ -61,6 +63,7 @@ pub(super) enum Command {
     Task(TaskCommand),
     Files(FileCommand),
     Dynamic(DynamicCommand),
+    Export(Box<ExportCommand>),
     Begin,
     Commit,
     Rollback,
@@ -122,10 +125,10 @@ pub(super) fn parse_expression(sql: &str) -> Result<Expr> {
     cursor.finish().map(|()| expression)
 }
 
-const VERBS: [&str; 30] = [
+const VERBS: [&str; 31] = [
     "SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "CREATE", "ALTER", "DROP", "UNDROP", "COMMENT",
     "SHOW", "DESCRIBE", "DESC", "EXPLAIN", "SET", "UNSET", "USE", "BEGIN", "START", "COMMIT", "ROLLBACK", "VACUUM",
-    "COPY", "PUT", "GET", "LIST", "LS", "REMOVE", "RM",
+    "COPY", "PUT", "GET", "LIST", "LS", "REMOVE", "RM", "EXPORT",
 ];
 
 impl Cursor<'_> {
@@ -157,6 +160,8 @@ impl Cursor<'_> {
             "ALTER" if self.eat("SESSION") => Command::SetParameters(self.set_or_unset()?),
             "ALTER" => self.alter()?,
             "COMMENT" => Command::Define(Define::Alter(Box::new(self.comment()?))),
+            "EXPORT" => self.export()?,
+            "DROP" if self.eat("EXPORT") => self.drop_export()?,
             "DROP" => {
                 let (kind, if_exists, name) = (self.object_kind()?, self.eat("IF EXISTS"), self.name()?);
                 let restrict = !self.eat("CASCADE") && self.eat("RESTRICT");

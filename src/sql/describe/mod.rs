@@ -2,6 +2,7 @@
 
 mod clustering_history;
 mod dynamic;
+mod exports;
 mod facts;
 mod information_schema;
 mod objects;
@@ -15,6 +16,7 @@ mod tasks;
 
 pub(super) use clustering_history::clustering_history_function;
 pub(super) use dynamic::{refresh_history_function, refreshes_done};
+pub(super) use exports::export_done;
 pub(super) use information_schema::information_schema;
 pub(super) use report::{Columns, Report};
 pub(super) use routines::describe_routine;

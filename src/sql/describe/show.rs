@@ -94,6 +94,10 @@ pub(crate) fn show(context: &Context<'_>, show: &Show) -> Result<Report> {
         .maybe_number("published_as_version", |reference| reference.published_at.map(|(_, version)| version.0))
         .maybe_text("published_by", |reference| reference.published_by.as_ref())
         .finish()),
+        Listing::Exports => {
+            let exports = context.statement.database().exports()?;
+            Ok(super::exports::list(&show.narrow(exports, |export| export.directory.to_str().unwrap_or_default())?))
+        }
         Listing::Parameters => {
             let parameters = show
                 .place(context, None)?

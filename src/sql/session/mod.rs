@@ -1,6 +1,7 @@
 //! A session: runs statements one after another, and keeps the transaction that they are in.
 
 mod dynamic;
+mod export;
 mod pipe;
 mod prepared;
 mod task;
@@ -136,6 +137,7 @@ impl Session {
             }
             Command::Files(command) => self.read(|context| loading::file_command(context, &command)?.into_output()),
             Command::Dynamic(command) => self.dynamic_command(command),
+            Command::Export(command) => self.export_command(*command),
             Command::Task(command) => self.task_command(command),
             Command::Vacuum { is_dry_run } => {
                 let report = self.database.run_vacuum(is_dry_run, &self.monitor)?;

@@ -22,6 +22,10 @@ impl Table {
         Self { database: database.clone(), id: table.object.id, label: table.to_string() }
     }
 
+    pub(crate) fn database(&self) -> &Database {
+        &self.database
+    }
+
     pub(super) fn current(&self, statement: &Statement<'_>) -> Result<Lineage> {
         statement.live(self.id, &self.label)
     }
