@@ -12,6 +12,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("CONCAT_WS(separator, text [, ...])", TEXT, |call| join(call, true)),
     function("UPPER(text)", TEXT, |call| map(call, str::to_uppercase)),
     function("LOWER(text)", TEXT, |call| map(call, str::to_lowercase)),
+    function("INITCAP(text [, delimiters])", TEXT, initcap),
+    function("CHR|CHAR(code_point)", TEXT, character),
     function("REVERSE(text)", TEXT, |call| map(call, |text| text.chars().rev().collect())),
     function("TRIM(text [, characters])", TEXT, |call| trim(call, true, true)),
     function("LTRIM(text [, characters])", TEXT, |call| trim(call, true, false)),
@@ -30,6 +32,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("ENDSWITH(text, suffix)", BOOLEAN, |call| test(call, |text, part| text.ends_with(part))),
     function("POSITION|CHARINDEX(part, text [, start])", INT, position),
 ];
+
+/// What ends a word for INITCAP, unless it is told otherwise.
+const WORD_DELIMITERS: &str = " \t\n\x0b\x0c\r!?@\"^#$&~_,.:;+-*%/|\\[](){}<>";
 
 /// A count given by the user; a negative one is zero.
 pub(super) fn count(value: i64) -> usize {
@@ -70,6 +75,28 @@ fn join(call: &Call, separated: bool) -> Result<ArrayRef> {
 fn map(call: &Call, change: fn(&str) -> String) -> Result<ArrayRef> {
     let text = call.text(0)?;
     call.texts(|row, output| output.push(&change(text.at(row))))
+}
+
+fn initcap(call: &Call) -> Result<ArrayRef> {
+    let (text, delimiters) = (call.text(0)?, call.text_or(1, WORD_DELIMITERS)?);
+    call.texts(|row, output| {
+        text.at(row).split_inclusive(|character| delimiters.at(row).contains(character)).try_for_each(|word| {
+            let (initial, rest) = split_after(word, 1);
+            output.push(&initial.to_uppercase())?;
+            output.push(&rest.to_lowercase())
+        })
+    })
+}
+
+fn character(call: &Call) -> Result<ArrayRef> {
+    let codes = call.int(0)?;
+    call.texts(|row, output| {
+        let code = codes.at(row);
+        let character = u32::try_from(code).ok().and_then(char::from_u32).ok_or_else(|| {
+            Error::invalid(format!("{code} is not a character's code; give 0 to 1114111, but not 55296 to 57343"))
+        })?;
+        output.push(character.encode_utf8(&mut [0; 4]))
+    })
 }
 
 fn test(call: &Call, holds: fn(&str, &str) -> bool) -> Result<ArrayRef> {

@@ -23,6 +23,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("DATEADD|TIMEADD|TIMESTAMPADD(part, amount, time)", Returns::Depending(sum_type), add)
         .rising_with(2)
         .when(adding_keeps_order),
+    function("ADD_MONTHS(time, months)", Returns::Depending(months_later_type), add_months)
+        .rising_with(0)
+        .when(|shape| shape.type_of(0) == Date),
     function("DATEDIFF|TIMEDIFF|TIMESTAMPDIFF(part, from, to)", Returns::Depending(difference_type), difference)
         .rising_with(2),
     function("DATE_TRUNC(part, time)", Returns::Depending(truncated_type), truncate).rising_with(1),
@@ -83,6 +86,24 @@ fn add(call: &Call) -> Result<ArrayRef> {
     let (amount, times) = (call.int(1)?, Moments::of(call, 2)?);
     let unit = unit(call, times.kind)?;
     call.moments(&|row| unit.add(amount.at(row), times.at(row), &times))
+}
+
+fn months_later_type(shape: &Shape) -> Result<ColumnType> {
+    let kind = temporal(shape.type_of(0))?;
+    Part::named("month")?.unit(kind).map(|_| kind)
+}
+
+/// Unlike DATEADD, it takes the last day of a month to the last day of another.
+fn add_months(call: &Call) -> Result<ArrayRef> {
+    let (times, months, month) = (Moments::of(call, 0)?, call.int(1)?, Unit::Months(1));
+    call.moments(&|row| {
+        let (from, to) = (times.at(row), month.add(months.at(row), times.at(row), &times)?);
+        let start = from.local()?;
+        if month.last_day(start.date())? != start.date() {
+            return Ok(to);
+        }
+        times.reset(from, Some(month.last_day(to.local()?.date())?.and_time(start.time())))
+    })
 }
 
 /// Nanoseconds pass 64 bits within three centuries.

@@ -174,3 +174,26 @@ SELECT label_of(sku + 2) FROM sales;
 CREATE FUNCTION area(radius FLOAT) RETURNS FLOAT AS 'PI() * radius * radius';
 SELECT ROUND(area(2), 2);
 --> 12.57
+
+-- Characters by their codes, and capitals at the starts of words.
+SELECT CHR(83), CHAR(8364), CHR(128512), LENGTH(CHR(0)), CHR(NULL);
+--> S|€|😀|1|NULL
+SELECT CHR(55296);
+--! CHR: 55296 is not a character's code
+SELECT CHR(-1);
+--! CHR: -1 is not a character's code
+SELECT INITCAP('the SKY is-blue_über o''clock 1st (x)'), INITCAP('a b,cQd', ',Q'), INITCAP('ONE WORD', ''), INITCAP(NULL);
+--> The Sky Is-Blue_Über O'clock 1st (X)|A b,CqD|One word|NULL
+
+-- ADD_MONTHS keeps to the end of the month, and keeps the type.
+SELECT ADD_MONTHS('2016-02-29'::DATE, 1), ADD_MONTHS('2016-02-28'::DATE, 1), ADD_MONTHS('2016-01-30'::DATE, 1),
+    ADD_MONTHS('2016-04-30'::DATE, -13), ADD_MONTHS('2016-04-30'::DATE, NULL);
+--> 2016-03-31|2016-03-28|2016-02-29|2015-03-31|NULL
+SELECT ADD_MONTHS('2016-02-29 10:30'::TIMESTAMP, 1) = '2016-03-31 10:30'::TIMESTAMP,
+    ADD_MONTHS('2016-02-29 23:30 -08:00'::TIMESTAMP_TZ, 1) = '2016-03-31 23:30 -08:00'::TIMESTAMP_TZ,
+    ADD_MONTHS('9999-11-30'::DATE, 1);
+--> true|true|9999-12-31
+SELECT ADD_MONTHS('9999-12-01'::DATE, 1);
+--! ADD_MONTHS: the date is out of range
+SELECT ADD_MONTHS('10:00'::TIME, 1);
+--! ADD_MONTHS: .*TIME
