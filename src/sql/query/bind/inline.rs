@@ -11,8 +11,8 @@ use datafusion::common::{Column, DFSchema, ScalarValue};
 use datafusion::logical_expr::{Expr, Operator, ScalarUDF, when};
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 
-use super::call::is_built_in;
 use super::compare::connect;
+use super::registry::is_built_in;
 use super::scope::{Scope, SourceColumn, from_outside};
 use super::subquery::{has_subquery, subquery_of};
 use super::typed::{Typed, contains};

@@ -7,8 +7,10 @@
 //!
 //! Nodes of the syntax tree are taken apart field by field, so that a clause cannot be overlooked.
 
+mod aggregate;
 mod arithmetic;
 mod call;
+mod call_syntax;
 mod change;
 mod compare;
 mod correlation;
@@ -23,6 +25,7 @@ mod lateral;
 mod ledger;
 mod literal;
 mod order;
+mod registry;
 mod rounds;
 mod scope;
 mod select;
