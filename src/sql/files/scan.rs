@@ -29,7 +29,7 @@ use tokio::sync::mpsc;
 
 use super::Records;
 use super::parallel::STACK_BYTES;
-use super::values::Reading;
+use super::values::{Reading, Target};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::types::{ColumnType, UTC};
@@ -75,6 +75,11 @@ pub(super) struct ReadRequest {
 }
 
 impl ReadRequest {
+    /// What to fill, given how each of the files' columns is read.
+    pub fn targets(&self, readings: &[Result<Reading>]) -> Result<Vec<Target>> {
+        self.columns.iter().map(|&column| readings[column].clone().map(Target::from)).collect()
+    }
+
     pub fn tally(&self, columns: &[FileColumn]) -> Tally {
         Tally::new(self.limit, self.columns.iter().map(|&column| columns[column].name.clone()).collect())
     }

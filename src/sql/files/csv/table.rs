@@ -191,8 +191,7 @@ impl Files for CsvFiles {
     }
 
     fn read(&self, request: &ReadRequest, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()> {
-        let targets = request.columns.iter().map(|&column| self.readings[column].clone().map(Target::from));
-        let (targets, mut tally) = (targets.collect::<Result<Vec<_>>>()?, request.tally(&self.columns));
+        let (targets, mut tally) = (request.targets(&self.readings)?, request.tally(&self.columns));
         self.files.iter().try_for_each(|file| {
             self.read_file(file, (&request.columns, &targets), request.zone, &mut tally, &mut |rows| emit(rows.into()))
         })

@@ -16,7 +16,7 @@ use crate::sql::files::arguments::{Arguments, Function};
 use crate::sql::files::format::{ByName, Source};
 use crate::sql::files::scan::{Chunk, FileColumn, Files, ReadRequest, Tally};
 use crate::sql::files::unique_names;
-use crate::sql::files::values::{Reading, Rules, Target};
+use crate::sql::files::values::{Reading, Rules};
 use crate::types::{ColumnType, UTC};
 
 pub(crate) fn open(paths: Vec<PathBuf>, named: &[(String, ScalarValue)], monitor: &Monitor) -> Result<Arc<dyn Files>> {
@@ -94,8 +94,7 @@ impl Files for JsonFiles {
     }
 
     fn read(&self, request: &ReadRequest, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()> {
-        let targets = request.columns.iter().map(|&column| self.readings[column].clone().map(Target::from));
-        let targets = targets.collect::<Result<Vec<_>>>()?;
+        let targets = request.targets(&self.readings)?;
         let shape = if self.keys.is_empty() {
             Shape::Whole
         } else {
