@@ -5,6 +5,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::{Change, Cursor, FileClauses};
 use crate::error::{Error, Result};
+use crate::sql::syntax::plain_table;
 use crate::types::Identifier;
 
 #[derive(Clone)]
@@ -118,18 +119,7 @@ impl Cursor<'_> {
             self.expect(")")?;
             TableFactor::Derived { lateral: false, subquery, alias: None, sample: None }
         } else {
-            TableFactor::Table {
-                name: self.name()?,
-                version: self.parser.maybe_parse_table_version()?,
-                alias: None,
-                args: None,
-                with_hints: Vec::new(),
-                with_ordinality: false,
-                partitions: Vec::new(),
-                json_path: None,
-                sample: None,
-                index_hints: Vec::new(),
-            }
+            plain_table(self.name()?, None, self.parser.maybe_parse_table_version()?)
         };
         let partition_by = self.after("PARTITION BY", Self::expr)?;
         let mut clauses = self.file_clauses()?;

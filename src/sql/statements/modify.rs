@@ -4,7 +4,7 @@ use arrow::array::timezone::Tz;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::Int64Type;
-use datafusion::sql::sqlparser::ast::{self, Expr, ObjectName, TableAlias, TableFactor};
+use datafusion::sql::sqlparser::ast::{self, Expr, ObjectName};
 
 use super::insert::{check_count, is_default, start};
 use super::{DELETED, INSERTED, Running, UPDATED, assign};
@@ -13,6 +13,7 @@ use crate::sql::command::{Assignment, Change, MergeAction, MergeClause, Target};
 use crate::sql::context::target_marker;
 use crate::sql::query::{ChangedRows, Clause, Pairing, Planner, Side};
 use crate::sql::result::Output;
+use crate::sql::syntax::plain_table;
 use crate::table::{At, OnRepeat, TableWriter};
 use crate::types::{Identifier, arrow_schema, record_batch};
 
@@ -53,18 +54,7 @@ impl MergeAction {
 
 pub(super) fn changed_rows(planner: &Planner<'_>, change: Change) -> Result<ChangedRows> {
     let (Target { name, alias }, pairing, clauses) = as_clauses(change)?;
-    let target = TableFactor::Table {
-        name,
-        alias: alias.map(|name| TableAlias { explicit: true, name, columns: Vec::new(), at: None }),
-        version: Some(target_marker()),
-        args: None,
-        with_hints: Vec::new(),
-        with_ordinality: false,
-        partitions: Vec::new(),
-        json_path: None,
-        sample: None,
-        index_hints: Vec::new(),
-    };
+    let target = plain_table(name, alias, Some(target_marker()));
     // DEFAULT is filled in by the writer.
     let computed = |value: &Expr| if is_default(value) { Expr::value(ast::Value::Null) } else { value.clone() };
     let clause = |MergeClause { side, condition, action }| Clause {

@@ -10,7 +10,7 @@ mod tests;
 mod tokens;
 mod variables;
 
-use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName, ObjectNamePart};
+use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName, ObjectNamePart, TableAlias, TableFactor, TableVersion};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Location;
 
@@ -80,6 +80,22 @@ pub(crate) fn name_with(name: &ObjectName, text_of: impl Fn(&ast::Expr) -> Resul
     }
     parts.iter().try_for_each(|part| check_identifier(&part.text))?;
     Ok(Name(parts))
+}
+
+/// A table in a FROM clause, with none of the clauses of other dialects.
+pub(crate) fn plain_table(name: ObjectName, alias: Option<Ident>, version: Option<TableVersion>) -> TableFactor {
+    TableFactor::Table {
+        name,
+        alias: alias.map(|name| TableAlias { explicit: true, name, columns: Vec::new(), at: None }),
+        version,
+        args: None,
+        with_hints: Vec::new(),
+        with_ordinality: false,
+        partitions: Vec::new(),
+        json_path: None,
+        sample: None,
+        index_hints: Vec::new(),
+    }
 }
 
 fn position(location: Location) -> String {
