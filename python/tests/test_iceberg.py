@@ -148,16 +148,18 @@ def test_values_read_back_and_pruning_loses_none(
         assert files(equal_to("V", values[0][1])) == 1
 
 
-def test_nans_are_counted_and_are_no_bounds(db: Program) -> None:
+@pytest.mark.parametrize("default", ["NULL", "'NaN'::FLOAT"], ids=["as stored", "rewritten"])
+def test_nans_are_counted_and_are_no_bounds(db: Program, default: str) -> None:
     db.run(
         "CREATE TABLE t (id INT, f FLOAT) MAX_PARTITION_ROWS = 2",
         "INSERT INTO t VALUES (1, 'NaN'), (2, 'NaN'), (3, 'NaN'), (4, '7'), (5, '1'), (6, '2')",
-        "ALTER TABLE t ADD COLUMN g FLOAT DEFAULT 'NaN'::FLOAT",
+        f"ALTER TABLE t ADD COLUMN g FLOAT DEFAULT {default}",
     )
     db.export()
     table = db.iceberg()
-    for row_filter, ids in [("F IS NAN", [1, 2, 3]), ("F = 7", [4]), ("F < 3", [5, 6]), ("G IS NAN", [*range(1, 7)])]:
+    for row_filter, ids in [("F IS NAN", [1, 2, 3]), ("F = 7", [4]), ("F < 3", [5, 6]), ("F != 7", [1, 2, 3, 5, 6])]:
         assert [row["ID"] for row in rows(table, row_filter=row_filter)] == ids
+    assert len(rows(table, row_filter="G IS NAN")) == (0 if default == "NULL" else 6)
     assert math.isnan(rows(table)[0]["F"])
     files = [task.file for task in table.scan().plan_files()]
     assert [(file.nan_value_counts[2], 2 in file.lower_bounds, 2 in file.upper_bounds) for file in files] == [

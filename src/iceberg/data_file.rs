@@ -10,12 +10,13 @@ use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{ArrowWriter, parquet_to_arrow_schema};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::metadata::ParquetMetaDataReader;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use serde::Serialize;
 use twox_hash::XxHash64;
 
 use super::directory::{DATA, ExportDirectory};
 use super::manifest::File;
+use super::metrics::nan_count;
 use super::schema::{Field, Type};
 use super::values::convert;
 use crate::error::{Error, Result};
@@ -93,13 +94,22 @@ fn rewrite(source: &Source, fields: &[Field], partition: &Live) -> Result<Vec<u8
         let arrays = batch.columns().iter().zip(&*source.columns).map(|(values, it)| convert(values, it.column_type));
         record_batch(&schema, arrays.collect::<Result<_>>()?, batch.num_rows())
     };
-    encode(&schema, Batches::new(plan).map(|batch| converted(batch?)))
+    let with_nans = source.columns.iter().filter(|column| nan_count(&partition.stats(column), column) > 0);
+    encode(&schema, with_nans.map(Column::name), Batches::new(plan).map(|batch| converted(batch?)))
 }
 
-pub(super) fn encode(schema: &SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>>) -> Result<Vec<u8>> {
+/// The `unbounded` columns get no statistics.
+pub(super) fn encode<'a>(
+    schema: &SchemaRef,
+    unbounded: impl IntoIterator<Item = &'a str>,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+) -> Result<Vec<u8>> {
     let properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_max_row_group_row_count(Some(ROW_GROUP_ROWS));
+    let properties = unbounded.into_iter().fold(properties, |properties, name| {
+        properties.set_column_statistics_enabled(name.into(), EnabledStatistics::None)
+    });
     let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
     let mut writer = ArrowWriter::try_new_with_options(Vec::new(), schema.clone(), options).map_err(Error::internal)?;
     for batch in batches {

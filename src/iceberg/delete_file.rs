@@ -46,5 +46,5 @@ fn contents(data_uri: &str, deleted: &Positions) -> Result<Vec<u8>> {
         let arrays: Vec<ArrayRef> = vec![Arc::new(paths), Arc::new(Int64Array::from(positions))];
         (rows > 0).then(|| record_batch(&schema, arrays, rows))
     };
-    encode(&schema, std::iter::from_fn(next_batch))
+    encode(&schema, [], std::iter::from_fn(next_batch))
 }

@@ -8,21 +8,19 @@ use super::avro::binary;
 use super::delete_file::PATH_FIELD_ID;
 use super::schema::{Field, Type};
 use super::values::ticks_per_microsecond;
+use crate::partition::ColumnStats;
 use crate::types::{Column, ColumnType, Key, float_key};
 use crate::version::Live;
 
 /// Iceberg's figures, like ours, include deleted rows.
 pub(super) fn of_data(partition: &Live, columns: &[Column], fields: &[Field]) -> Value {
     let [mut values, mut nulls, mut nans, mut lower, mut upper]: [Vec<Value>; 5] = Default::default();
-    let nan = Key::Int(float_key(f64::NAN).into());
     for (column, field) in columns.iter().zip(fields) {
         let (stats, pair) = (partition.stats(column), |value: Value| json!({"key": field.id, "value": value}));
         values.push(pair(partition.rows.into()));
         nulls.push(pair(stats.nulls.into()));
         if field.field_type == Type::Double {
-            // The figures for a column's default count no NaNs.
-            let are_all_nan = stats.range.as_ref().is_some_and(|(least, _)| *least == nan);
-            nans.push(pair(if are_all_nan { stats.values } else { stats.nans }.into()));
+            nans.push(pair(nan_count(&stats, column).into()));
         }
         if let Some((least, greatest)) = &stats.range {
             lower.extend(bound(least, column.column_type).map(|bytes| pair(binary(&bytes))));
@@ -36,6 +34,13 @@ pub(super) fn of_data(partition: &Live, columns: &[Column], fields: &[Field]) ->
         "lower_bounds": lower,
         "upper_bounds": upper,
     })
+}
+
+/// The figures for a column's default count no NaNs, but their range tells.
+pub(super) fn nan_count(stats: &ColumnStats, column: &Column) -> u64 {
+    let nan = Key::Int(float_key(f64::NAN).into());
+    let are_all_nan = column.column_type == ColumnType::Float && stats.range == Some((nan.clone(), nan));
+    if are_all_nan { stats.values } else { stats.nans }
 }
 
 /// Says which data file a delete file is for. Older readers learn that from the bounds.

@@ -102,6 +102,17 @@ impl EncodedChunk {
         }
     }
 
+    /// Parquet's bounds leave NaN out, so other readers would skip a chunk's NaNs by them.
+    pub fn drop_bounds(&mut self) -> parquet::errors::Result<()> {
+        let closed = match self {
+            Self::Library(chunk) => chunk.close_mut(),
+            Self::Own(_, closed) => closed,
+        };
+        closed.metadata = closed.metadata.clone().into_builder().clear_statistics().build()?;
+        closed.column_index = None;
+        Ok(())
+    }
+
     pub fn append_to_row_group(
         self,
         row_group: &mut SerializedRowGroupWriter<'_, Vec<u8>>,

@@ -205,11 +205,12 @@ impl PartitionWriter {
         let mut file = self.open.take().map_or_else(|| self.start_file(row_group.raw_bytes), Ok)?;
         let mut group_writer = file.writer.next_row_group().map_err(encoding_failed)?;
         for (encoded, (stats, hashes)) in row_group.columns.into_iter().zip(&mut file.columns) {
-            encoded
-                .chunks
-                .into_iter()
-                .try_for_each(|chunk| chunk.append_to_row_group(&mut group_writer))
-                .map_err(encoding_failed)?;
+            for mut chunk in encoded.chunks {
+                if encoded.stats.nans > 0 {
+                    chunk.drop_bounds().map_err(encoding_failed)?;
+                }
+                chunk.append_to_row_group(&mut group_writer).map_err(encoding_failed)?;
+            }
             *stats = encoded.stats.merge(stats.clone());
             hashes.extend(encoded.sampled_hashes);
         }
