@@ -54,6 +54,9 @@ pub(super) fn creating_tables<T>(work: impl FnOnce() -> T) -> T {
 
 /// SQLite's own file layer takes less than 128 KiB at once.
 const MAX_GATHERED_BYTES: usize = 64 << 10;
+/// A log that has outgrown one such step grows by whole steps, up to more than it holds between two checkpoints.
+const GROWTH_BYTES: i64 = 256 << 10;
+const MAX_BYTES_AHEAD: i64 = 2 << 20;
 
 /// Bytes that are still to be written to the log, and their offset.
 type Gathered = (Vec<u8>, i64);
@@ -80,6 +83,8 @@ struct Vfs {
 struct File {
     base: sqlite3_file,
     is_log: bool,
+    /// How far the log was last seen to reach. Only a hint, as others lengthen and empty it too.
+    room: i64,
 }
 
 /// The name to open a catalog with.
@@ -183,7 +188,7 @@ unsafe extern "C" fn open(
         let code = open(inner, path, wrapped(file), flags, granted);
         let methods = if (*wrapped(file)).pMethods.is_null() { std::ptr::null() } else { &raw const METHODS };
         let is_log = flags & ffi::SQLITE_OPEN_WAL != 0;
-        file.cast::<File>().write(File { base: sqlite3_file { pMethods: methods }, is_log });
+        file.cast::<File>().write(File { base: sqlite3_file { pMethods: methods }, is_log, room: GROWTH_BYTES });
         code
     }
 }
@@ -256,9 +261,35 @@ fn write_through(file: *mut sqlite3_file, bytes: &[u8], offset: i64) -> c_int {
 }
 
 fn write_out(file: *mut sqlite3_file, (bytes, offset): &mut Gathered) -> c_int {
-    let code = if bytes.is_empty() { ffi::SQLITE_OK } else { write_through(file, bytes, *offset) };
+    if bytes.is_empty() {
+        return ffi::SQLITE_OK;
+    }
+    make_room(file, *offset + bytes.len() as i64);
+    let code = write_through(file, bytes, *offset);
     bytes.clear();
     code
+}
+
+/// Adds zeros to the log, so that the next syncs need not record a new length. Recovery stops at them as it does at
+/// stale frames. The caller holds the write lock, so nobody else moves the end meanwhile. A failure only costs time.
+fn make_room(file: *mut sqlite3_file, end: i64) {
+    // SAFETY: the file is ours, and only the thread that is using its connection touches it.
+    let (room, mut size) = (unsafe { &mut (*file.cast::<File>()).room }, 0);
+    if end <= *room
+        || end > MAX_BYTES_AHEAD
+        || call!(file.xFileSize(&raw mut size) or ffi::SQLITE_IOERR) != ffi::SQLITE_OK
+    {
+        return;
+    }
+    *room = (end / GROWTH_BYTES + 1) * GROWTH_BYTES;
+    let zeros = vec![0; MAX_GATHERED_BYTES];
+    while size < *room {
+        let piece = &zeros[size as usize % zeros.len()..];
+        if write_through(file, piece, size) != ffi::SQLITE_OK {
+            return;
+        }
+        size += piece.len() as i64;
+    }
 }
 
 fn flush(file: *mut sqlite3_file) -> c_int {

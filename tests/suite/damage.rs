@@ -282,11 +282,19 @@ fn a_flipped_bit_in_every_page_of_the_catalog_changes_no_answer_and_a_backup_is_
     Ok(())
 }
 
+/// A write-ahead log without its last `bytes`, nor the zeros that may follow them.
+fn cut_short(log: &[u8], bytes: usize) -> &[u8] {
+    const HEADER: usize = 32;
+    const FRAME: usize = 24 + 4096;
+    let frames = log[HEADER..].chunks_exact(FRAME).take_while(|frame| frame[..4] != [0; 4]).count();
+    &log[..HEADER + frames * FRAME - bytes]
+}
+
 #[test]
 fn lost_commits_are_refused_until_their_loss_is_accepted() -> Result<()> {
     let original = Original::build()?;
     let (directory, log) = (original.copy(), Path::new("firndb.catalog-wal"));
-    let cut = &original.files[log][..original.files[log].len() - 1];
+    let cut = cut_short(&original.files[log], 1);
     fs::write(directory.path().join(log), cut).unwrap();
     let open = || Database::open_with(&directory, &original.options);
     fails(open(), ErrorKind::Corrupt, &["lost commits", "firndb.catalog-wal", "delete firndb.acknowledged"]);
@@ -313,7 +321,7 @@ fn a_log_that_is_cut_under_its_last_user_leaves_no_mixture_of_old_and_new() -> R
 fn a_commit_that_was_torn_in_its_last_checksums_is_undone() -> Result<()> {
     let original = Original::build()?;
     let (directory, log) = (original.copy(), Path::new("firndb.catalog-wal"));
-    let torn = [&original.files[log][..original.files[log].len() - 16], &[0; 16]].concat();
+    let torn = [cut_short(&original.files[log], 16), &[0; 16]].concat();
     fs::write(directory.path().join(log), torn).unwrap();
     // It would not have been acknowledged.
     fs::remove_file(directory.path().join("firndb.acknowledged")).unwrap();
