@@ -97,9 +97,17 @@ TYPES: list[tuple[str, str, list[tuple[str, Any]]]] = [
     ("TIME", "time", [(f"'{t}'", t) for t in (time.min, time(12, 0, 0, 1), time.max)]),
     ("TIME(0)", "time", [(f"'{t}'", t) for t in (time(1), time(23, 59, 59))]),
     ("TIMESTAMP_NTZ", "timestamp", [(f"'{t}'", t) for t in (datetime.min, datetime(1969, 1, 2, 3), datetime.max)]),
-    ("TIMESTAMP_NTZ(9)", "timestamp", [(f"'{t}'", t) for t in (datetime(1700, 1, 1, 0, 0, 0, 1), datetime(2200, 1, 1))]),
+    (
+        "TIMESTAMP_NTZ(9)",
+        "timestamp",
+        [(f"'{t}'", t) for t in (datetime(1700, 1, 1, 0, 0, 0, 1), datetime(2200, 1, 1))],
+    ),
     *(
-        (kind, "timestamptz", [("'1970-01-01 01:00 +02:00'", utc(1969, 12, 31, 23)), ("'2027-06-21'", utc(2027, 6, 21))])
+        (
+            kind,
+            "timestamptz",
+            [("'1970-01-01 01:00 +02:00'", utc(1969, 12, 31, 23)), ("'2027-06-21'", utc(2027, 6, 21))],
+        )
         for kind in ("TIMESTAMP_LTZ", "TIMESTAMP_LTZ(9)", "TIMESTAMP_TZ", "TIMESTAMP_TZ(9)")
     ),
     ("VARIANT", "string", [(f"PARSE_JSON('{text}')", text) for text in ('"a"', "1.5", "null", '{"a":[1,"é"]}')]),
@@ -246,7 +254,9 @@ def test_shredded_documents_are_text_and_once_dropped_trouble_no_reader(db: Prog
 
 def test_an_export_to_another_file_system_is_a_copy(db: Program) -> None:
     create_in_files(db)
-    others = [it for it in ("/dev/shm", "/tmp") if os.path.isdir(it) and os.stat(it).st_dev != db.database.stat().st_dev]
+    others = [
+        it for it in ("/dev/shm", "/tmp") if os.path.isdir(it) and os.stat(it).st_dev != db.database.stat().st_dev
+    ]
     if not others:
         pytest.skip("there is only one file system")
     with tempfile.TemporaryDirectory(dir=others[0]) as elsewhere:
@@ -277,9 +287,12 @@ def test_every_snapshot_outlives_merges_reclustering_vacuums_and_the_table(db: P
     chance = random.Random(seed)
     create_in_files(db, ", id % 100 AS k")
     db.run("ALTER TABLE t SET DATA_RETENTION_TIME_IN_DAYS = 0, FAILSAFE_DAYS = 0", "ALTER TABLE t CLUSTER BY (k)")
-    changes = [
+    merge = (
         f"MERGE INTO t USING {numbers(chance.randrange(7000, 10000), 3000)} u ON t.id = u.id"
-        " WHEN MATCHED THEN UPDATE SET s = MD5(s) WHEN NOT MATCHED THEN INSERT (id, k) VALUES (u.id, u.id % 100)",
+        " WHEN MATCHED THEN UPDATE SET s = MD5(s) WHEN NOT MATCHED THEN INSERT (id, k) VALUES (u.id, u.id % 100)"
+    )
+    changes = [
+        merge,
         f"DELETE FROM t WHERE id % 13 = {chance.randrange(13)}",
         f"UPDATE t SET k = k + 1 WHERE id % 997 = {chance.randrange(997)}",
         f"DELETE FROM t WHERE k < {chance.randrange(40)}",
