@@ -4,8 +4,10 @@
 //! left out by name, so one that is new or renamed always runs.
 
 use arrow::datatypes::FieldRef;
+use datafusion::catalog::streaming::StreamingTable;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableScan};
 
 use super::bind::has_subquery;
 use crate::sql::scan::snapshot_of;
@@ -81,6 +83,10 @@ impl Shape {
                     let is_document = |field: &FieldRef| kind_of(field.data_type()).is_some();
                     return if step.schema().fields().iter().any(is_document) { Self::Chain } else { shape };
                 }
+                // Rows that were kept earlier notice no cancellation, so nothing may hold them back.
+                LogicalPlan::TableScan(scan) if shape == Self::Rows && !is_under_filter && reads_kept_rows(scan) => {
+                    return shape;
+                }
                 LogicalPlan::SubqueryAlias(alias) => (Self::Rows, &alias.input),
                 LogicalPlan::Projection(projection) if !is_under_filter || projection.expr.iter().all(is_column) => {
                     (Self::Rows, &projection.input)
@@ -117,6 +123,10 @@ impl Shape {
     pub fn is_direct(self) -> bool {
         self <= Self::Totals
     }
+}
+
+fn reads_kept_rows(scan: &TableScan) -> bool {
+    source_as_provider(&scan.source).is_ok_and(|provider| provider.is::<StreamingTable>())
 }
 
 fn reads_subquery(step: &LogicalPlan) -> bool {

@@ -204,11 +204,14 @@ impl ExecutionPlan for TableScanExec {
         // A lone lane decodes ahead on the other cores, unless what it reads first may make the rest needless.
         let reads_ahead =
             self.lanes() == 1 && self.plan.tasks.len() > 1 && limit.is_none() && self.runtime_filters.is_empty();
+        // A few scattered rows cost as much as the blocks that hold them.
+        let block_rows = u64::from(self.plan.source.engine.thresholds.layout.block_rows);
+        let is_large = move |task: &Task| (task.positions.len() as u64).min(task.rows() * block_rows) >= ROWS_PER_LANE;
         let start = move |step: Result<Step>| {
             let tally = tally.clone();
             async move {
                 let step = step?;
-                let is_worth_a_thread = reads_ahead && step.task.rows() >= ROWS_PER_LANE;
+                let is_worth_a_thread = reads_ahead && is_large(&step.task);
                 let read = async move { step.read(limit, tally.as_deref()) };
                 match is_worth_a_thread {
                     true => SpawnedTask::spawn(read).join_unwind().await.map_err(Error::internal)?,
@@ -216,11 +219,8 @@ impl ExecutionPlan for TableScanExec {
                 }
             }
         };
-        let window = if reads_ahead && self.plan.tasks[0].rows() >= ROWS_PER_LANE {
-            context.session_config().target_partitions()
-        } else {
-            1
-        };
+        let window =
+            if reads_ahead && is_large(&self.plan.tasks[0]) { context.session_config().target_partitions() } else { 1 };
         let tasks = self.steps(lane).map(start).buffered(window);
         let batches = tasks.map_ok(|batches| stream::iter(batches).map(Ok::<_, Error>)).try_flatten().err_into();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
