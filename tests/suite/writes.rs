@@ -81,12 +81,15 @@ fn a_key_of_two_columns_matches_only_on_both() -> Result<()> {
 
 #[test]
 fn two_source_rows_may_change_one_row_only_if_both_delete_it() -> Result<()> {
-    let db = TestDb::new();
+    // So little memory that each batch of a source is merged by itself.
+    let db = TestDb::with(Options::default().memory_limit(1024));
     let t = db.table_of("t", &[(1, 0), (2, 0)]);
     let merge = Merge::on(["id"]).delete_if(col("op").eq("D")).update_if(col("op").eq("U"));
     for [first, second] in [["U", "U"], ["U", "D"], ["D", "U"]] {
-        let source = log(&[(1, 5, first), (1, 5, second)]);
-        fails(t.merge(source, &merge), ErrorKind::Invalid, &["Duplicate row detected", "table T"]);
+        let together = log(&[(1, 5, first), (1, 5, second)]).to_vec();
+        for source in [together, [log(&[(1, 5, first)]), log(&[(1, 5, second)])].concat()] {
+            fails(t.merge(source, &merge), ErrorKind::Invalid, &["Duplicate row detected", "table T"]);
+        }
     }
     assert_eq!(counts(t.merge(log(&[(1, 5, "D"), (1, 5, "D"), (2, 5, "U"), (2, 6, "-")]), &merge)?), (0, 1, 1));
     assert_eq!(read(&t), [(2, 5)]);
