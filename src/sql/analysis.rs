@@ -1,11 +1,9 @@
 //! What can be learnt from SQL without planning it.
 
-use std::ops::ControlFlow;
-
-use datafusion::sql::sqlparser::ast::{TableFactor, Visit, Visitor};
+use datafusion::sql::sqlparser::ast::TableFactor;
 
 use super::command::{self, Command};
-use super::syntax::{self, with_deep_stack};
+use super::syntax::{self, Node, with_deep_stack};
 use crate::error::{Error, Result};
 use crate::types::Name;
 
@@ -15,25 +13,16 @@ pub(crate) fn tables_named(sql: &str) -> Result<Vec<Name>> {
         let Command::Query(query) = command::parse(sql)? else {
             return Err(Error::invalid("this is not a query; a workload holds only SELECT statements"));
         };
-        let mut tables = Tables(Vec::new());
-        query.visit(&mut tables).break_value().map_or(Ok(tables.0), Err)
+        let mut tables = Vec::new();
+        syntax::walk(&query, |node| match node {
+            Node::Table(TableFactor::Table { name, args: None, version: Some(_), .. }) => Err(Error::unsupported(
+                format!("only the present rows of {name} can be measured; leave out AT, BEFORE and CHANGES"),
+            )),
+            Node::Table(TableFactor::Table { name, args: None, .. }) => syntax::name(name).map(|it| tables.push(it)),
+            _ => Ok(()),
+        })?;
+        Ok(tables)
     })
-}
-
-struct Tables(Vec<Name>);
-
-impl Visitor for Tables {
-    type Break = Error;
-
-    fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<Error> {
-        let TableFactor::Table { name, args: None, version, .. } = factor else { return ControlFlow::Continue(()) };
-        if version.is_some() {
-            return ControlFlow::Break(Error::unsupported(format!(
-                "only the present rows of {name} can be measured; leave out AT, BEFORE and CHANGES"
-            )));
-        }
-        syntax::name(name).map(|name| self.0.push(name)).map_or_else(ControlFlow::Break, ControlFlow::Continue)
-    }
 }
 
 /// A key written as `a, b`, `(a, b)` or `HILBERT(a, b)`, as it can follow CLUSTER BY. Any other text is refused.

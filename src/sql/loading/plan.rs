@@ -1,12 +1,11 @@
 //! Plans COPY INTO a table: which files, which of their fields, and how those become the table's columns.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::array::timezone::Tz;
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::kernels::substring::substring_by_char;
-use datafusion::sql::sqlparser::ast::{Expr, visit_expressions_mut};
+use datafusion::sql::sqlparser::ast::Expr;
 
 use super::locate::{Located, locate, table_stage};
 use super::options::{CopyOptions, FOR_LOADS, FOR_PIPES, Validation, validation};
@@ -204,15 +203,15 @@ fn transformed(
             "the transformation has {given} value(s) for {wanted} column(s); give one for each column"
         )));
     }
-    _ = visit_expressions_mut(&mut values, |expr| {
+    syntax::rewrite(&mut values, |expr, _| {
         if let Expr::CompoundIdentifier(parts) = expr
             && let [stage, field] = &parts[..]
             && transformation.alias.as_ref().is_some_and(|alias| alias.text == syntax::identifier(stage).text)
         {
             *expr = Expr::Identifier(field.clone());
         }
-        ControlFlow::<()>::Continue(())
-    });
+        Ok(())
+    })?;
     let mentioned = fields_mentioned(&values)?;
     let mut decoding = raw_decoding(context, format, mentioned.iter().copied().max().unwrap_or(1))?;
     // A field that only fills one column is read as it would be without a transformation.

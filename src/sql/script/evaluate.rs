@@ -1,18 +1,18 @@
 //! Evaluates a script's expressions, and gives values to its variables.
 
 use std::cell::Cell;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
-use datafusion::sql::sqlparser::ast::{Expr, TableVersion, visit_expressions};
+use datafusion::sql::sqlparser::ast::{Expr, TableVersion};
 
 use super::variables::{Variable, Variables};
 use crate::catalog::Lineage;
 use crate::error::{Error, Result};
 use crate::sql::convert::{OnError, column_type_of, convert};
 use crate::sql::query::{Environment, Planner};
+use crate::sql::syntax::{Node, any_node};
 use crate::sql::{Session, session_functions};
 use crate::types::{ColumnType, Identifier, Name, display_name};
 
@@ -75,11 +75,7 @@ impl Session {
 }
 
 fn has_subquery(expr: &Expr) -> bool {
-    let found = visit_expressions(expr, |part| match part {
-        Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => ControlFlow::Break(()),
-        _ => ControlFlow::Continue(()),
-    });
-    found.is_break()
+    any_node(expr, |node| matches!(node, Node::Query(_)))
 }
 
 /// Notices when an expression asks for anything but a variable of the script.

@@ -1,8 +1,6 @@
 //! Columns, defaults and constraints, as CREATE and ALTER both add them.
 
-use std::ops::ControlFlow;
-
-use datafusion::sql::sqlparser::ast::{Expr, visit_expressions};
+use datafusion::sql::sqlparser::ast::Expr;
 
 use super::assign;
 use crate::catalog::{KeyConstraint, ObjectKind, SequenceDefinition};
@@ -58,9 +56,7 @@ pub(super) fn default_spec(context: &Context<'_>, default: &DefaultClause, colum
     let may_vary = |part: &Expr| {
         matches!(part, Expr::Function(_) | Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Subquery(_))
     };
-    if visit_expressions(expr, |part| if may_vary(part) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        .is_continue()
-    {
+    if !syntax::any_node(expr, |node| matches!(node, syntax::Node::Expr(part) if may_vary(part))) {
         let stored = assign(&planner.constant(expr.clone())?.to_array()?, column, planner.zone()?)?;
         if let Some(value) =
             Value::from_array(&crate::types::conform(&stored, &Column { not_null: false, ..column.clone() })?, 0)

@@ -9,6 +9,7 @@ mod refresh_changes;
 mod tests;
 mod tokens;
 mod variables;
+mod walk;
 
 use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName, ObjectNamePart, TableAlias, TableFactor, TableVersion};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
@@ -18,6 +19,7 @@ pub(crate) use self::column_type::column_type;
 pub(crate) use self::nesting::with_deep_stack;
 pub(crate) use self::refresh_changes::SINCE_LAST_REFRESH;
 pub(crate) use self::tokens::{IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM};
+pub(crate) use self::walk::{Node, any_node, for_each_node, rewrite, walk};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{MAX_STATEMENT_BYTES, MAX_TOKENS, at_most};
 use crate::sql::error::excerpt;

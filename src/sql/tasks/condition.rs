@@ -1,14 +1,11 @@
 //! What a task's WHEN may hold. None of it reads data, so a run that is skipped costs next to nothing.
 
-use std::ops::ControlFlow;
-
-use datafusion::sql::sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Value, visit_expressions,
-};
+use datafusion::sql::sqlparser::ast::{Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Value};
 
 use crate::catalog::Condition;
 use crate::error::{Error, Result};
 use crate::sql::error::excerpt;
+use crate::sql::syntax::{Node, walk};
 use crate::types::Name;
 
 const STREAM_HAS_DATA: &str = "SYSTEM$STREAM_HAS_DATA";
@@ -16,11 +13,8 @@ const OTHER_FUNCTIONS: [&str; 2] = ["SYSTEM$GET_PREDECESSOR_RETURN_VALUE", "SYST
 
 pub(crate) fn checked_condition(condition: &Expr, sql: &str) -> Result<Condition> {
     let mut streams = Vec::new();
-    let visited = visit_expressions(condition, |part| match check_part(part, &mut streams) {
-        Ok(()) => ControlFlow::Continue(()),
-        Err(error) => ControlFlow::Break(error),
-    });
-    visited.break_value().map_or(Ok(Condition { sql: sql.to_owned(), streams }), Err)
+    walk(condition, |node| if let Node::Expr(part) = node { check_part(part, &mut streams) } else { Ok(()) })?;
+    Ok(Condition { sql: sql.to_owned(), streams })
 }
 
 fn check_part(part: &Expr, streams: &mut Vec<String>) -> Result<()> {

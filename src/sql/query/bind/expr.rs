@@ -1,10 +1,8 @@
 //! Binds expressions: the dispatch over their forms, and the forms that need little.
 
-use std::ops::ControlFlow;
-
 use arrow::datatypes::DataType;
 use datafusion::logical_expr::{Case, Expr, Operator, lit};
-use datafusion::sql::sqlparser::ast::{self, BinaryOperator, UnaryOperator, VisitMut};
+use datafusion::sql::sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
 use super::arithmetic::operation;
 use super::compare::{connect, keep_lists_apart};
@@ -264,26 +262,5 @@ pub(super) fn comparison(operator: &BinaryOperator) -> Result<Operator> {
 
 /// Lets the functions restate their calls. Subqueries wait their turn, as their columns are named after what was written.
 pub(super) fn rewrite_calls(expr: &mut ast::Expr) -> Result<()> {
-    struct Rewriter {
-        subquery_depth: usize,
-    }
-    impl ast::VisitorMut for Rewriter {
-        type Break = Error;
-
-        fn pre_visit_query(&mut self, _: &mut ast::Query) -> ControlFlow<Error> {
-            self.subquery_depth += 1;
-            ControlFlow::Continue(())
-        }
-
-        fn post_visit_query(&mut self, _: &mut ast::Query) -> ControlFlow<Error> {
-            self.subquery_depth -= 1;
-            ControlFlow::Continue(())
-        }
-
-        fn post_visit_expr(&mut self, expr: &mut ast::Expr) -> ControlFlow<Error> {
-            let outcome = if self.subquery_depth == 0 { functions::rewrite_call(expr) } else { Ok(()) };
-            outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue)
-        }
-    }
-    expr.visit(&mut Rewriter { subquery_depth: 0 }).break_value().map_or(Ok(()), Err)
+    syntax::rewrite(expr, |part, is_in_subquery| if is_in_subquery { Ok(()) } else { functions::rewrite_call(part) })
 }

@@ -1,14 +1,12 @@
 //! A stage in a FROM clause. Its CSV files have as many fields as the query mentions, so `*` cannot cover them.
 
-use std::ops::ControlFlow;
-
-use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Visit, visit_expressions, visit_relations};
+use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Visit};
 
 use super::from::{Source, scan};
 use super::{Binder, unsupported};
 use crate::error::Result;
 use crate::limits::{MAX_COLUMNS, at_most};
-use crate::sql::syntax;
+use crate::sql::syntax::{self, Node, any_node, for_each_node};
 use crate::types::variant::kind_of;
 
 /// The text of `@stage/path`, which the parser takes for a name in single quotes.
@@ -33,9 +31,10 @@ pub(crate) fn field_position(expr: &ast::Expr) -> Option<usize> {
 /// Each as often as it occurs.
 pub(crate) fn fields_mentioned(tree: &impl Visit) -> Result<Vec<usize>> {
     let mut positions = Vec::new();
-    _ = visit_expressions(tree, |expr| {
-        positions.extend(field_position(expr));
-        ControlFlow::<()>::Continue(())
+    for_each_node(tree, |node| {
+        if let Node::Expr(expr) = node {
+            positions.extend(field_position(expr));
+        }
     });
     let last = positions.iter().copied().max().unwrap_or(0);
     at_most(MAX_COLUMNS, last, "fields read from a file", "use an earlier one").map(|()| positions)
@@ -64,9 +63,7 @@ pub(super) fn with_names_as_text(arguments: Vec<FunctionArg>) -> Vec<FunctionArg
 impl Binder<'_> {
     /// To be called before the FROM clause is bound.
     pub(super) fn count_staged_fields(&self, select: &ast::Select, order_by: &Option<ast::OrderBy>) -> Result<()> {
-        let is_stage =
-            |name: &ast::ObjectName| location(name).map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()));
-        if visit_relations(&select.from, is_stage).is_break() {
+        if any_node(&select.from, |node| matches!(node, Node::Relation(name) if location(name).is_some())) {
             let last = fields_mentioned(select)?.into_iter().chain(fields_mentioned(order_by)?).max();
             self.planner.ledger.staged_fields.update(|known| known.max(last.unwrap_or(0)));
         }

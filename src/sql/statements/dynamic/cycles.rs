@@ -3,14 +3,11 @@
 //! Names are looked up afresh for each refresh, so replacing or renaming anything can close a cycle.
 
 use std::collections::HashSet;
-use std::ops::ControlFlow;
-
-use datafusion::sql::sqlparser::ast::{ObjectName, Query, Visit, Visitor};
 
 use crate::catalog::{Definition, Directory, Lineage, ObjectKind, RefreshMode};
 use crate::error::{Error, Result};
 use crate::sql::command::{Alteration, Change, Define, DynamicChange, parse_query, parse_refresh_clause};
-use crate::sql::syntax;
+use crate::sql::syntax::{self, Node, for_each_node};
 use crate::table::Statement;
 use crate::types::{Name, display_name};
 use crate::version::ObjectId;
@@ -67,42 +64,28 @@ fn walk(directory: Directory<'_>, start: Lineage, cleared: &mut HashSet<ObjectId
 }
 
 fn names_read(object: &Lineage) -> Result<Vec<Name>> {
-    let mut names = Names::default();
-    let _ = match (&object.object.definition, object.object.dynamic()) {
-        (Definition::View(view), _) => parse_query(&view.query)?.visit(&mut names),
-        (_, Some(dynamic)) if dynamic.mode != RefreshMode::Custom => parse_query(&dynamic.text)?.visit(&mut names),
-        (_, Some(dynamic)) => {
-            names.local.push("SELF".to_owned());
-            match parse_refresh_clause(&dynamic.text)? {
-                Change::Insert(insert) => insert.rows.visit(&mut names),
-                Change::Merge { source, .. } => source.visit(&mut names),
-                _ => ControlFlow::Continue(()),
-            }
+    let (mut read, mut given_by_with) = (Vec::new(), Vec::new());
+    let note = |node: Node<'_>| match node {
+        Node::Query(query) => {
+            given_by_with
+                .extend(query.with.iter().flat_map(|with| &with.cte_tables).map(|it| it.alias.name.value.clone()));
         }
-        _ => ControlFlow::Continue(()),
+        Node::Relation(name) => read.extend(syntax::name(name).ok()),
+        _ => {}
     };
-    let Names { mut read, local } = names;
-    read.retain(|name| !matches!(&name.0[..], [only] if local.contains(&only.text)));
+    match (&object.object.definition, object.object.dynamic()) {
+        (Definition::View(view), _) => for_each_node(&parse_query(&view.query)?, note),
+        (_, Some(dynamic)) if dynamic.mode != RefreshMode::Custom => for_each_node(&parse_query(&dynamic.text)?, note),
+        (_, Some(dynamic)) => {
+            match parse_refresh_clause(&dynamic.text)? {
+                Change::Insert(insert) => for_each_node(&insert.rows, note),
+                Change::Merge { source, .. } => for_each_node(&source, note),
+                _ => {}
+            }
+            given_by_with.push("SELF".to_owned());
+        }
+        _ => {}
+    }
+    read.retain(|name| !matches!(&name.0[..], [only] if given_by_with.contains(&only.text)));
     Ok(read)
-}
-
-#[derive(Default)]
-struct Names {
-    read: Vec<Name>,
-    /// Given by WITH.
-    local: Vec<String>,
-}
-
-impl Visitor for Names {
-    type Break = ();
-
-    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
-        self.local.extend(query.with.iter().flat_map(|with| &with.cte_tables).map(|cte| cte.alias.name.value.clone()));
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_relation(&mut self, relation: &ObjectName) -> ControlFlow<()> {
-        self.read.extend(syntax::name(relation).ok());
-        ControlFlow::Continue(())
-    }
 }
