@@ -1,24 +1,25 @@
-//! Encodes one row group, on any thread, and gathers its statistics.
+//! Encodes the columns of a row group, on any thread, and gathers their statistics.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::datatypes::{DataType, Field, Float64Type, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Float64Type, Schema, SchemaRef};
 use bytes::Bytes;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, PARQUET_FIELD_ID_META_KEY};
+use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
-use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
-use parquet::schema::types::{ColumnDescPtr, TypePtr};
+use parquet::schema::types::{ColumnPath, SchemaDescriptor};
 use parquet::variant::VariantType;
 
-use super::ColumnStats;
-use super::dictionary::Coded;
 use super::parquet_stats::chunk_range;
+use super::{ColumnStats, page_writer};
 use crate::error::{Error, Result};
+use crate::types::variant::kind_of;
 use crate::types::{Column, ColumnId, Key, Keys, float_key};
 
 /// One row in this many is hashed for the estimate of distinct values.
@@ -28,11 +29,21 @@ pub(super) fn encoding_failed(cause: ParquetError) -> Error {
     Error::internal(format_args!("cannot encode a partition: {cause}"))
 }
 
+/// How to write a column's chunk.
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    pub encoding: Encoding,
+    pub compresses: bool,
+    pub page_rows: usize,
+}
+
 /// The columns of a partition, as Arrow and Parquet see them.
 pub(super) struct FileSchema {
     pub ids: Vec<ColumnId>,
-    pub arrow: SchemaRef,
-    pub parquet: TypePtr,
+    pub parquet: SchemaDescriptor,
+    arrow: SchemaRef,
+    /// The position of each column's first leaf.
+    leaves: Vec<usize>,
 }
 
 impl FileSchema {
@@ -49,44 +60,55 @@ impl FileSchema {
             let field = column.field().with_name(name).with_metadata(id);
             if column.column_type.is_semi_structured() { field.with_extension_type(VariantType) } else { field }
         };
-        Self::from_fields(columns.iter().map(|column| column.id).collect(), columns.iter().map(with_id).collect())
+        let arrow = Arc::new(Schema::new(columns.iter().map(with_id).collect::<Vec<_>>()));
+        let parquet = ArrowSchemaConverter::new().convert(&arrow).map_err(encoding_failed)?;
+        let mut leaves: Vec<usize> = (0..parquet.num_columns()).collect();
+        leaves.dedup_by_key(|leaf| parquet.get_column_root_idx(*leaf));
+        Ok(Self { ids: columns.iter().map(|column| column.id).collect(), parquet, arrow, leaves })
     }
 
-    pub fn from_fields(ids: Vec<ColumnId>, fields: Vec<Field>) -> Result<Self> {
-        let arrow = Arc::new(Schema::new(fields));
-        let parquet = ArrowSchemaConverter::new().convert(&arrow).map_err(encoding_failed)?.root_schema_ptr();
-        Ok(Self { ids, arrow, parquet })
+    /// One chunk for each leaf of the column at this position.
+    pub fn encode(&self, column: usize, arrays: &[ArrayRef], style: Style) -> Result<Vec<EncodedChunk>> {
+        let field = &self.arrow.fields()[column];
+        if !field.data_type().is_nested()
+            && let Some((bytes, closed)) =
+                page_writer::write(arrays, &self.parquet.column(self.leaves[column]), style).map_err(encoding_failed)?
+        {
+            return Ok(vec![EncodedChunk::Own(bytes, closed)]);
+        }
+        encode_by_library(field, arrays, style).map_err(encoding_failed)
     }
+}
 
-    /// One chunk for each leaf column. `batches` holds one array per column for each batch.
-    pub fn encode(
-        &self,
-        batches: &[Vec<ArrayRef>],
-        properties: WriterPropertiesPtr,
-    ) -> parquet::errors::Result<Vec<Vec<EncodedChunk>>> {
-        let template = SerializedFileWriter::new(std::io::sink(), self.parquet.clone(), properties)?;
-        let writers = ArrowRowGroupWriterFactory::new(&template, self.arrow.clone()).create_column_writers(0)?;
-        let mut writers = writers.into_iter().zip(template.schema_descr().columns()).peekable();
-        let encode_column = |(index, field): (usize, &Arc<Field>)| {
-            let arrays: Vec<&ArrayRef> = batches.iter().map(|batch| &batch[index]).collect();
-            let has_dictionary = |leaf: &ColumnDescPtr| template.properties().dictionary_enabled(leaf.path());
-            if let Some(leaf) = writers.peek().map(|(_, leaf)| Arc::clone(leaf)).filter(has_dictionary)
-                && let Some(coded) = Coded::new(&arrays, leaf.physical_type())
-            {
-                writers.next();
-                let (bytes, closed) = coded.write(leaf, template.properties().data_page_row_count_limit())?;
-                return Ok(vec![EncodedChunk::Own(bytes, closed)]);
-            }
-            let mut leaf_writers = Vec::new();
-            for array in arrays {
-                let leaves = compute_leaves(field, array)?;
-                leaf_writers.extend(writers.by_ref().take(leaves.len() - leaf_writers.len()).map(|(writer, _)| writer));
-                leaf_writers.iter_mut().zip(&leaves).try_for_each(|(writer, leaf)| writer.write(leaf))?;
-            }
-            leaf_writers.into_iter().map(|writer| writer.close().map(EncodedChunk::Library)).collect()
-        };
-        self.arrow.fields().iter().enumerate().map(encode_column).collect()
+fn encode_by_library(
+    field: &FieldRef,
+    arrays: &[ArrayRef],
+    style: Style,
+) -> parquet::errors::Result<Vec<EncodedChunk>> {
+    let alone = Arc::new(Schema::new([field.clone()]));
+    let root = ArrowSchemaConverter::new().convert(&alone)?.root_schema_ptr();
+    let template = SerializedFileWriter::new(std::io::sink(), root, Arc::new(properties(field, style)))?;
+    let mut writers = ArrowRowGroupWriterFactory::new(&template, alone).create_column_writers(0)?;
+    for array in arrays {
+        writers.iter_mut().zip(&compute_leaves(field, array)?).try_for_each(|(writer, leaf)| writer.write(leaf))?;
     }
+    writers.into_iter().map(|writer| writer.close().map(EncodedChunk::Library)).collect()
+}
+
+fn properties(field: &Field, Style { encoding, compresses, page_rows }: Style) -> WriterProperties {
+    let has_dictionary = encoding == Encoding::RLE_DICTIONARY;
+    let properties = WriterProperties::builder()
+        .set_dictionary_enabled(has_dictionary)
+        .set_encoding(if has_dictionary { Encoding::PLAIN } else { encoding })
+        .set_data_page_row_count_limit(page_rows)
+        .set_write_batch_size(page_rows.min(1024))
+        .set_compression(if compresses { Compression::ZSTD(ZstdLevel::default()) } else { Compression::UNCOMPRESSED });
+    if kind_of(field.data_type()).is_none() {
+        return properties.set_statistics_enabled(EnabledStatistics::Page).build();
+    }
+    // Documents of one shape have the same metadata, and the bounds of encoded bytes say nothing.
+    let metadata = ColumnPath::new(vec![field.name().clone(), "metadata".to_owned()]);
+    properties.set_column_dictionary_enabled(metadata, true).set_statistics_enabled(EnabledStatistics::None).build()
 }
 
 pub(super) enum EncodedChunk {
@@ -130,24 +152,14 @@ pub(super) struct EncodedColumn {
     pub sampled_hashes: Vec<u64>,
 }
 
-pub(super) fn encode_row_group(
-    schema: &FileSchema,
-    batches: &[Vec<ArrayRef>],
-    properties: Arc<WriterProperties>,
-) -> Result<Vec<EncodedColumn>> {
-    let encoded = schema.encode(batches, properties).map_err(encoding_failed)?;
-    let describe = |(index, chunks): (usize, Vec<EncodedChunk>)| {
-        let arrays: Vec<&ArrayRef> = batches.iter().map(|batch| &batch[index]).collect();
-        EncodedColumn {
-            stats: column_stats(schema.ids[index], &arrays, &chunks),
-            sampled_hashes: sample(&arrays),
-            chunks,
-        }
-    };
-    Ok(encoded.into_iter().enumerate().map(describe).collect())
+impl EncodedColumn {
+    pub fn new(schema: &FileSchema, column: usize, arrays: &[ArrayRef], style: Style) -> Result<Self> {
+        let chunks = schema.encode(column, arrays, style)?;
+        Ok(Self { stats: column_stats(schema.ids[column], arrays, &chunks), sampled_hashes: sample(arrays), chunks })
+    }
 }
 
-fn column_stats(column: ColumnId, arrays: &[&ArrayRef], chunks: &[EncodedChunk]) -> ColumnStats {
+fn column_stats(column: ColumnId, arrays: &[ArrayRef], chunks: &[EncodedChunk]) -> ColumnStats {
     let nulls: u64 = arrays.iter().map(|array| array.null_count() as u64).sum();
     let values = arrays.iter().map(|array| array.len() as u64).sum::<u64>() - nulls;
     let floats = arrays.iter().filter(|array| *array.data_type() == DataType::Float64);
@@ -170,7 +182,7 @@ fn column_stats(column: ColumnId, arrays: &[&ArrayRef], chunks: &[EncodedChunk])
 }
 
 /// Takes runs of neighbouring rows, so that a sorted column shows its repeats.
-fn sample(arrays: &[&ArrayRef]) -> Vec<u64> {
+fn sample(arrays: &[ArrayRef]) -> Vec<u64> {
     const RUN: usize = 32;
     let hasher = ahash::RandomState::with_seeds(1, 2, 3, 4);
     let mut hashes = Vec::new();
@@ -192,60 +204,4 @@ pub(super) fn estimate_distinct(mut sampled_hashes: Vec<u64>, values: u64) -> u6
     let (sampled, seen, seen_once) =
         (sampled_hashes.len() as f64, runs().count() as f64, runs().filter(|run| run.len() == 1).count() as f64);
     (sampled * seen / (sampled - seen_once + seen_once * sampled / values as f64)).round() as u64
-}
-
-#[cfg(test)]
-mod tests {
-    use arrow::array::{Date32Array, Decimal128Array, Int64Array, StringArray};
-    use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-
-    use super::*;
-    use crate::partition::parquet_stats::page_range;
-    use crate::types::ColumnType;
-
-    #[test]
-    fn our_dictionary_chunks_read_back_with_exact_page_bounds() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for (rows, distinct) in [(1, 1), (9, 2), (700, 3), (1001, 300), (20_000, 9000)] {
-            let ranks: Vec<i64> = (0..rows).map(|_| random.i64(0..distinct)).collect();
-            let (ranks, text) =
-                (|| ranks.iter().copied(), |rank| format!("{rank:x}").replace('0', "").replace('1', "é"));
-            let decimals = Decimal128Array::from_iter_values(ranks().map(|rank| (rank - 5).into()));
-            let arrays: Vec<ArrayRef> = vec![
-                Arc::new(Int64Array::from_iter_values(ranks().map(|rank| i64::MAX - rank))),
-                Arc::new(Date32Array::from_iter_values(ranks().map(|rank| rank as i32 - 2))),
-                Arc::new(decimals.clone().with_precision_and_scale(6, 1).unwrap()),
-                Arc::new(decimals.with_precision_and_scale(15, 2).unwrap()),
-                Arc::new(StringArray::from_iter_values(ranks().map(text))),
-            ];
-            let column = |(array, id): (&ArrayRef, u32)| {
-                Column::new(ColumnId(id), id.to_string(), ColumnType::from_arrow(array.data_type()).unwrap())
-            };
-            let schema = FileSchema::new(&arrays.iter().zip(1..).map(column).collect::<Vec<_>>()).unwrap();
-            let properties = Arc::new(WriterProperties::builder().set_data_page_row_count_limit(100).build());
-            let mut file = SerializedFileWriter::new(Vec::new(), schema.parquet.clone(), properties.clone()).unwrap();
-            let mut row_group = file.next_row_group().unwrap();
-            for (chunk, array) in
-                schema.encode(std::slice::from_ref(&arrays), properties).unwrap().into_iter().flatten().zip(&arrays)
-            {
-                assert!(matches!(chunk, EncodedChunk::Own(..)));
-                let keys = Keys::of(array).unwrap();
-                let range = |rows: std::ops::Range<usize>| {
-                    let keys = rows.map(|row| keys.get(row).to_owned());
-                    keys.clone().min().zip(keys.max())
-                };
-                assert_eq!(chunk.close().metadata.statistics().and_then(chunk_range), range(0..rows));
-                for (page, start) in (0..rows).step_by(100).enumerate() {
-                    assert_eq!(
-                        page_range(chunk.close().column_index.as_ref().unwrap(), page),
-                        range(start..rows.min(start + 100))
-                    );
-                }
-                chunk.append_to_row_group(&mut row_group).unwrap();
-            }
-            row_group.close().unwrap();
-            let reader = ParquetRecordBatchReaderBuilder::try_new(Bytes::from(file.into_inner().unwrap())).unwrap();
-            assert_eq!(reader.with_batch_size(rows).build().unwrap().next().unwrap().unwrap().columns(), arrays);
-        }
-    }
 }

@@ -1,17 +1,14 @@
-//! Chooses each column's Parquet encoding by trying the candidates on a sample.
+//! Chooses a column's Parquet encoding by trying the candidates on a sample.
 
-use std::sync::Arc;
+use std::sync::OnceLock;
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::{DataType, Field};
-use parquet::basic::{Compression, Encoding, ZstdLevel};
-use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
-use parquet::schema::types::ColumnPath;
+use arrow::datatypes::DataType;
+use parquet::basic::Encoding;
 
-use super::Layout;
-use super::encode::{EncodedChunk, FileSchema, encoding_failed};
+use super::encode::{EncodedChunk, FileSchema, Style};
 use crate::error::Result;
-use crate::types::variant::kind_of;
+use crate::types::Keys;
 
 /// Below this many rows no encoding saves enough to pay for choosing it.
 const MIN_ROWS_TO_CHOOSE: usize = 256;
@@ -20,20 +17,10 @@ const SAMPLE_ROWS: usize = 8192;
 /// Candidates are listed quickest to read first, and a later one must be this much smaller to win.
 const REQUIRED_GAIN: f64 = 0.92;
 
-fn common_properties(layout: &Layout) -> WriterPropertiesBuilder {
-    WriterProperties::builder()
-        .set_created_by("firndb".to_owned())
-        .set_dictionary_enabled(false)
-        .set_encoding(Encoding::PLAIN)
-        .set_statistics_enabled(EnabledStatistics::Page)
-        .set_data_page_row_count_limit(layout.block_rows as usize)
-        .set_write_batch_size(layout.block_rows.min(1024) as usize)
-        .set_compression(Compression::ZSTD(ZstdLevel::default()))
-}
-
 fn candidates(data_type: &DataType) -> &'static [Encoding] {
     use Encoding::*;
     match data_type {
+        _ if data_type.is_nested() => &[],
         DataType::Boolean => &[],
         DataType::Utf8 | DataType::Binary => &[RLE_DICTIONARY, DELTA_LENGTH_BYTE_ARRAY, DELTA_BYTE_ARRAY],
         DataType::Float64 => &[RLE_DICTIONARY, PLAIN, BYTE_STREAM_SPLIT],
@@ -42,96 +29,79 @@ fn candidates(data_type: &DataType) -> &'static [Encoding] {
     }
 }
 
-fn with_encoding(properties: WriterPropertiesBuilder, field: &Field, encoding: Encoding) -> WriterPropertiesBuilder {
-    let path = ColumnPath::new(vec![field.name().clone()]);
-    match encoding {
-        Encoding::RLE_DICTIONARY => properties.set_column_dictionary_enabled(path, true),
-        _ => properties.set_column_encoding(path, encoding),
-    }
-}
-
-/// Documents of one shape have the same metadata, and the bounds of encoded bytes say nothing.
-fn for_variant(properties: WriterPropertiesBuilder, field: &Field) -> WriterPropertiesBuilder {
-    let [metadata, value] = ["metadata", "value"].map(|leaf| ColumnPath::new(vec![field.name().clone(), leaf.into()]));
-    properties
-        .set_column_dictionary_enabled(metadata.clone(), true)
-        .set_column_statistics_enabled(metadata, EnabledStatistics::None)
-        .set_column_statistics_enabled(value, EnabledStatistics::None)
-}
-
-/// The properties for a row group of `rows` rows and `bytes` bytes.
-pub(super) fn choose(
-    schema: &FileSchema,
-    batches: &[Vec<ArrayRef>],
+/// How to write a row group and those that follow it. Each column's trials run on the first thread that asks.
+pub(super) struct Choices {
+    /// The row group's first batches.
+    sample: Vec<Vec<ArrayRef>>,
+    sample_rows: usize,
     rows: usize,
-    bytes: usize,
-    layout: &Layout,
-) -> Result<WriterProperties> {
-    let mut properties = common_properties(layout);
-    if bytes < MIN_BYTES_TO_COMPRESS {
-        properties = properties.set_compression(Compression::UNCOMPRESSED);
-    }
-    let semi_structured = schema.arrow.fields().iter().filter(|field| kind_of(field.data_type()).is_some());
-    properties = semi_structured.fold(properties, |properties, field| for_variant(properties, field));
-    if rows < MIN_ROWS_TO_CHOOSE {
-        return Ok(properties.build());
-    }
-    for (index, field) in schema.arrow.fields().iter().enumerate().filter(|(_, field)| !field.data_type().is_nested()) {
+    plain: Style,
+    chosen: Vec<OnceLock<Result<Style>>>,
+}
+
+impl Choices {
+    /// For a row group of `rows` rows and `bytes` bytes.
+    pub fn new(batches: &[Vec<ArrayRef>], rows: usize, bytes: usize, page_rows: usize) -> Self {
         // A small row group must not spend longer on the trials than on itself.
-        let sample = first_rows(batches.iter().map(|batch| &batch[index]), SAMPLE_ROWS.min(rows / 8))?;
-        let mut best: Option<(Encoding, f64)> = None;
-        for &encoding in candidates(field.data_type()) {
-            let size = predicted_size(field, &sample, rows, with_encoding(common_properties(layout), field, encoding))?;
-            if best.is_none_or(|(_, least)| size < least * REQUIRED_GAIN) {
-                best = Some((encoding, size));
+        let sample_rows = if rows < MIN_ROWS_TO_CHOOSE { 0 } else { SAMPLE_ROWS.min(rows / 8) };
+        let mut wanted = sample_rows;
+        let first_rows = |batch: &Vec<ArrayRef>| {
+            let taken = wanted.min(batch.first()?.len());
+            wanted -= taken;
+            (taken > 0).then(|| batch.iter().map(|array| array.slice(0, taken)).collect())
+        };
+        Self {
+            sample: batches.iter().map_while(first_rows).collect(),
+            sample_rows,
+            rows,
+            plain: Style { encoding: Encoding::PLAIN, compresses: bytes >= MIN_BYTES_TO_COMPRESS, page_rows },
+            chosen: batches.first().into_iter().flatten().map(|_| OnceLock::new()).collect(),
+        }
+    }
+
+    pub fn style(&self, schema: &FileSchema, column: usize) -> Result<Style> {
+        self.chosen[column].get_or_init(|| self.choose(schema, column)).clone()
+    }
+
+    fn choose(&self, schema: &FileSchema, column: usize) -> Result<Style> {
+        let sample: Vec<ArrayRef> = self.sample.iter().map(|batch| batch[column].clone()).collect();
+        let mut best = (self.plain, f64::INFINITY);
+        for &encoding in sample.first().map_or(&[][..], |array| candidates(array.data_type())) {
+            if encoding == Encoding::RLE_DICTIONARY && 2 * count_distinct(&sample) > self.sample_rows {
+                continue;
+            }
+            let style = Style { encoding, ..self.plain };
+            let size: f64 = schema.encode(column, &sample, style)?.iter().map(|chunk| self.predicted_size(chunk)).sum();
+            if size < best.1 * REQUIRED_GAIN {
+                best = (style, size);
             }
         }
-        if let Some((encoding, _)) = best {
-            properties = with_encoding(properties, field, encoding);
-        }
+        Ok(best.0)
     }
-    Ok(properties.build())
-}
 
-fn first_rows<'a>(arrays: impl Iterator<Item = &'a ArrayRef>, mut wanted: usize) -> Result<ArrayRef> {
-    let mut pieces = Vec::new();
-    for array in arrays {
-        pieces.push(array.slice(0, wanted.min(array.len())));
-        wanted = wanted.saturating_sub(array.len());
-        if wanted == 0 {
-            break;
-        }
-    }
-    Ok(arrow::compute::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
-}
-
-/// What `rows` rows like the sample would take.
-fn predicted_size(field: &Field, sample: &ArrayRef, rows: usize, properties: WriterPropertiesBuilder) -> Result<f64> {
-    let alone = FileSchema::from_fields(Vec::new(), vec![field.clone()])?;
-    let properties = Arc::new(properties.set_statistics_enabled(EnabledStatistics::None).build());
-    let chunks = alone.encode(&[vec![sample.clone()]], properties).map_err(encoding_failed)?;
-    let growth = rows as f64 / sample.len() as f64;
-    let predict = |chunk: &EncodedChunk| {
-        let closed = chunk.close();
-        if closed.metadata.dictionary_page_offset().is_some() && distinct_share(sample) > 0.5 {
-            return f64::INFINITY;
-        }
+    /// What the row group's rows would take, if they are like the sample.
+    fn predicted_size(&self, sample: &EncodedChunk) -> f64 {
+        let (closed, growth) = (sample.close(), self.rows as f64 / self.sample_rows as f64);
         // What is not a data page is the dictionary, which is written once however many rows use it.
         let pages = closed.offset_index.iter().flat_map(|index| index.page_locations());
         let data: f64 = pages.map(|page| f64::from(page.compressed_page_size)).sum();
         closed.metadata.compressed_size() as f64 + data * (growth - 1.0)
-    };
-    Ok(chunks.iter().flatten().map(predict).sum())
+    }
 }
 
-fn distinct_share(sample: &ArrayRef) -> f64 {
-    let Some(keys) = crate::types::Keys::of(sample) else { return 1.0 };
-    let distinct: ahash::HashSet<_> = (0..sample.len()).map(|row| keys.get(row)).collect();
-    distinct.len() as f64 / sample.len() as f64
+fn count_distinct(arrays: &[ArrayRef]) -> usize {
+    let hasher = ahash::RandomState::with_seeds(1, 2, 3, 4);
+    let mut hashes = ahash::HashSet::<u64>::default();
+    for (keys, rows) in arrays.iter().filter_map(|array| Some((Keys::of(array)?, array.len()))) {
+        hashes.extend((0..rows).map(|row| hasher.hash_one(keys.get(row))));
+    }
+    hashes.len()
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use arrow::array::Int64Array;
 
     use super::*;
@@ -143,10 +113,9 @@ mod tests {
         let columns = [(1, "few"), (2, "ascending")].map(|(id, name)| Column::new(ColumnId(id), name, ColumnType::Int));
         let few: ArrayRef = Arc::new(Int64Array::from_iter_values((0..rows).map(|_| random.i64(0..11))));
         let batches = [vec![few, Arc::new(Int64Array::from_iter_values(0..rows))]];
-        let chosen =
-            choose(&FileSchema::new(&columns).unwrap(), &batches, rows as usize, 1 << 20, &Layout::STANDARD).unwrap();
-        assert!(chosen.dictionary_enabled(&"few".into()));
-        assert!(!chosen.dictionary_enabled(&"ascending".into()));
-        assert_eq!(chosen.encoding(&"ascending".into()), Some(Encoding::DELTA_BINARY_PACKED));
+        let (choices, schema) =
+            (Choices::new(&batches, rows as usize, 1 << 20, 8192), FileSchema::new(&columns).unwrap());
+        let chosen = [0, 1].map(|column| choices.style(&schema, column).unwrap().encoding);
+        assert_eq!(chosen, [Encoding::RLE_DICTIONARY, Encoding::DELTA_BINARY_PACKED]);
     }
 }

@@ -10,6 +10,8 @@ mod encode;
 mod encoding_choice;
 mod file;
 mod narrow;
+mod packing;
+mod page_writer;
 mod pages;
 mod parquet_stats;
 mod paths;

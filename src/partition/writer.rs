@@ -3,6 +3,7 @@
 //! Row groups are encoded on the workers while more rows arrive, and finished files are synced there too.
 //! Memory is a few row groups and files, however many rows pass.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
@@ -11,13 +12,14 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
-use super::encode::{EncodedColumn, FileSchema, encode_row_group, encoding_failed, estimate_distinct};
+use super::encode::{EncodedColumn, FileSchema, encoding_failed, estimate_distinct};
+use super::encoding_choice::Choices;
 use super::paths::{DirectoryWriter, PathChoice, ShreddedRowGroup};
-use super::{ColumnStats, IndexBuilder, Partition, encoding_choice};
+use super::{ColumnStats, IndexBuilder, Partition};
 use crate::Monitor;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::store::{BlobSink, Pipeline, Workers};
-use crate::types::{Column, ColumnId, ColumnPath, IndexKey, MAX_PARTITION_ROWS, PartitionId, SearchMethod};
+use crate::types::{Column, ColumnId, ColumnPath, IndexKey, MAX_PARTITION_ROWS, PartitionId, SearchMethod, bytes_of};
 
 /// The footer key that lists the ids of columns with NaNs, whose page bounds mislead.
 pub(super) const NAN_COLUMNS_KEY: &str = "firndb.nan_columns";
@@ -49,10 +51,10 @@ struct RowGroup {
     raw_bytes: usize,
 }
 
-struct EncodedRowGroup {
-    columns: Vec<EncodedColumn>,
-    shredded: ShreddedRowGroup,
-    indexes: Vec<IndexBuilder>,
+/// A row group that the workers are encoding, a few columns to a job, so that even a lone one uses every core.
+struct Encoding {
+    columns: Pipeline<Vec<EncodedColumn>>,
+    extras: Pipeline<(ShreddedRowGroup, Vec<IndexBuilder>)>,
     rows: usize,
     raw_bytes: usize,
 }
@@ -75,11 +77,12 @@ pub(crate) struct PartitionWriter {
     sink: Arc<dyn BlobSink>,
     monitor: Monitor,
     max_encoding: usize,
-    properties: Option<Arc<WriterProperties>>,
+    workers: Workers,
+    choices: Option<Arc<Choices>>,
     row_groups_started: usize,
     rows_accepted: usize,
     filling: RowGroup,
-    encoding: Pipeline<EncodedRowGroup>,
+    encoding: VecDeque<Encoding>,
     open: Option<OpenFile>,
     /// Each job gives back its file's bytes, so that a later file needs no fresh pages.
     storing: Pipeline<Bytes>,
@@ -104,11 +107,12 @@ impl PartitionWriter {
             sink,
             monitor,
             max_encoding: workers.threads().min(memory_bytes as usize / ROW_GROUP_RAW_BYTES),
-            properties: None,
+            workers: workers.clone(),
+            choices: None,
             row_groups_started: 0,
             rows_accepted: 0,
             filling: RowGroup::default(),
-            encoding: Pipeline::new(workers),
+            encoding: VecDeque::new(),
             open: None,
             storing: Pipeline::new(workers),
             spare_buffer: Vec::new(),
@@ -132,8 +136,7 @@ impl PartitionWriter {
     /// Takes one array for each column, already in the column's type.
     pub fn write(&mut self, arrays: &[ArrayRef]) -> Result<()> {
         let rows = arrays.first().map_or(0, |array| array.len());
-        let bytes: usize = arrays.iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum();
-        let bytes_per_row = bytes.div_ceil(rows.max(1)).max(1);
+        let bytes_per_row = bytes_of(arrays).div_ceil(rows.max(1)).max(1);
         let partition_rows = self.layout.partition_rows as usize;
         let mut start = 0;
         while start < rows {
@@ -155,14 +158,21 @@ impl PartitionWriter {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Vec<Partition>> {
-        self.start_encoding()?;
-        while let Some(row_group) = self.encoding.pop() {
-            self.append(row_group?)?;
+    pub fn finish(self) -> Result<Vec<Partition>> {
+        Self::finish_all(vec![self])
+    }
+
+    /// The partitions of each writer in turn. Their last rows are encoded, and their last files synced, side by side.
+    pub fn finish_all(mut writers: Vec<Self>) -> Result<Vec<Partition>> {
+        writers.iter_mut().try_for_each(Self::start_encoding)?;
+        for writer in &mut writers {
+            while let Some(row_group) = writer.encoding.pop_front() {
+                writer.append(row_group)?;
+            }
+            writer.close_file()?;
         }
-        self.close_file()?;
-        self.storing.pop().transpose()?;
-        Ok(self.finished)
+        writers.iter_mut().try_for_each(|writer| writer.storing.pop().transpose().map(drop))?;
+        Ok(writers.into_iter().flat_map(|writer| writer.finished).collect())
     }
 
     fn start_encoding(&mut self) -> Result<()> {
@@ -171,40 +181,50 @@ impl PartitionWriter {
         if rows == 0 {
             return Ok(());
         }
-        let properties =
-            match self.properties.take().filter(|_| !self.row_groups_started.is_multiple_of(ROW_GROUPS_PER_CHOICE)) {
-                Some(chosen) => chosen,
-                None => Arc::new(encoding_choice::choose(&self.schema, &batches, rows, raw_bytes, &self.layout)?),
-            };
-        self.properties = Some(properties.clone());
+        let (block_rows, is_large) = (self.layout.block_rows as usize, raw_bytes > HAND_OVER_BYTES);
+        let kept = self.choices.take().filter(|_| !self.row_groups_started.is_multiple_of(ROW_GROUPS_PER_CHOICE));
+        let choices = kept.unwrap_or_else(|| Arc::new(Choices::new(&batches, rows, raw_bytes, block_rows)));
+        self.choices = Some(choices.clone());
         self.row_groups_started += 1;
-        let (schema, indexed, block_rows) = (self.schema.clone(), self.indexed.clone(), self.layout.block_rows);
-        let paths = self.paths.next(&batches, rows);
-        self.encoding.submit(raw_bytes > HAND_OVER_BYTES, move || {
+        let (mut columns, mut extras) = (Pipeline::new(&self.workers), Pipeline::new(&self.workers));
+        let (batches, width) = (Arc::new(batches), self.schema.ids.len());
+        let per_job = width.div_ceil(raw_bytes.div_ceil(HAND_OVER_BYTES).clamp(1, 2 * self.workers.threads())).max(1);
+        for first in (0..width).step_by(per_job) {
+            let (schema, batches, choices) = (self.schema.clone(), batches.clone(), choices.clone());
+            let encode = move |column: usize| {
+                let arrays: Vec<ArrayRef> = batches.iter().map(|batch| batch[column].clone()).collect();
+                EncodedColumn::new(&schema, column, &arrays, choices.style(&schema, column)?)
+            };
+            columns.submit(is_large, move || (first..width.min(first + per_job)).map(encode).collect());
+        }
+        let (schema, indexed, paths) = (self.schema.clone(), self.indexed.clone(), self.paths.next(&batches, rows));
+        extras.submit(is_large && !(indexed.is_empty() && paths.is_empty()), move || {
             let index = |(position, method): &(usize, SearchMethod)| {
                 let arrays: Vec<&ArrayRef> = batches.iter().map(|batch| &batch[*position]).collect();
-                IndexBuilder::of_row_group(&arrays, *method, block_rows as usize)
+                IndexBuilder::of_row_group(&arrays, *method, block_rows)
             };
             let indexes = indexed.iter().map(index).collect::<Result<_>>()?;
-            let shredded = ShreddedRowGroup::new(&paths, &schema.ids, &batches, block_rows as usize)?;
-            let columns = encode_row_group(&schema, &batches, properties)?;
-            Ok(EncodedRowGroup { columns, shredded, indexes, rows, raw_bytes })
+            Ok((ShreddedRowGroup::new(&paths, &schema.ids, &batches, block_rows)?, indexes))
         });
+        self.encoding.push_back(Encoding { columns, extras, rows, raw_bytes });
         if self.encoding.len() > self.max_encoding
-            && let Some(row_group) = self.encoding.pop()
+            && let Some(row_group) = self.encoding.pop_front()
         {
-            self.append(row_group?)?;
+            self.append(row_group)?;
         }
         Ok(())
     }
 
-    fn append(&mut self, row_group: EncodedRowGroup) -> Result<()> {
+    fn append(&mut self, mut row_group: Encoding) -> Result<()> {
+        let columns: Vec<_> = std::iter::from_fn(|| row_group.columns.pop()).collect::<Result<_>>()?;
+        let (shredded, indexes) =
+            row_group.extras.pop().ok_or_else(|| Error::internal("a row group is incomplete"))??;
         if self.open.as_ref().is_some_and(|file| file.rows + row_group.rows > self.layout.partition_rows as usize) {
             self.close_file()?;
         }
         let mut file = self.open.take().map_or_else(|| self.start_file(row_group.raw_bytes), Ok)?;
         let mut group_writer = file.writer.next_row_group().map_err(encoding_failed)?;
-        for (encoded, (stats, hashes)) in row_group.columns.into_iter().zip(&mut file.columns) {
+        for (encoded, (stats, hashes)) in columns.into_iter().flatten().zip(&mut file.columns) {
             for mut chunk in encoded.chunks {
                 if encoded.stats.nans > 0 {
                     chunk.drop_bounds().map_err(encoding_failed)?;
@@ -215,8 +235,8 @@ impl PartitionWriter {
             hashes.extend(encoded.sampled_hashes);
         }
         let group_bytes = group_writer.close().map_err(encoding_failed)?.compressed_size() as usize;
-        file.paths.append(row_group.shredded, file.rows as u32, &mut file.writer)?;
-        file.indexes.iter_mut().zip(row_group.indexes).for_each(|(index, later)| index.extend(later));
+        file.paths.append(shredded, file.rows as u32, &mut file.writer)?;
+        file.indexes.iter_mut().zip(indexes).for_each(|(index, later)| index.extend(later));
         file.rows += row_group.rows;
         file.raw_bytes += row_group.raw_bytes;
         let is_full =
@@ -230,9 +250,9 @@ impl PartitionWriter {
         let mut buffer = std::mem::take(&mut self.spare_buffer);
         buffer.clear();
         buffer.reserve(if first_raw_bytes > 4 << 20 { PARTITION_BYTES + PARTITION_BYTES / 4 } else { 0 });
-        let properties = self.properties.clone().unwrap_or_default();
+        let properties = Arc::new(WriterProperties::builder().set_created_by("firndb".to_owned()).build());
         Ok(OpenFile {
-            writer: SerializedFileWriter::new(buffer, self.schema.parquet.clone(), properties)
+            writer: SerializedFileWriter::new(buffer, self.schema.parquet.root_schema_ptr(), properties)
                 .map_err(encoding_failed)?,
             columns: self.schema.ids.iter().map(|id| (ColumnStats::empty(*id), Vec::new())).collect(),
             paths: DirectoryWriter::default(),

@@ -140,6 +140,11 @@ pub(crate) fn record_batch(schema: &SchemaRef, arrays: Vec<ArrayRef>, rows: usiz
     )?)
 }
 
+/// The size of the arrays' own rows, whatever larger buffers they are slices of.
+pub(crate) fn bytes_of(arrays: &[ArrayRef]) -> usize {
+    arrays.iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum()
+}
+
 /// The position of the column that `name` means.
 pub(crate) fn find_column(columns: &[Column], name: &Identifier) -> Result<usize> {
     let names = columns.iter().map(Column::name);

@@ -58,7 +58,9 @@ fn to_type(array: &ArrayRef, wanted: ColumnType) -> Result<ArrayRef> {
         }
         Type::Number { precision, .. } => {
             let (values, limit) = (array.as_primitive::<Decimal128Type>().values(), 10u128.pow(precision.into()));
-            first_valid(&array, |row| values[row].unsigned_abs() >= limit)
+            // The bits of all magnitudes together usually prove that each fits.
+            let ceiling = values.iter().fold(0, |all, value| all | (value ^ value >> 127)) as u128 + 1;
+            (ceiling >= limit).then(|| first_valid(&array, |row| values[row].unsigned_abs() >= limit)).flatten()
         }
         Type::Varchar { length } => {
             let (strings, length) = (array.as_string::<i32>(), length as usize);

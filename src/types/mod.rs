@@ -13,7 +13,7 @@ mod value;
 pub(crate) mod variant;
 
 pub use column::{Column, ColumnSpec};
-pub(crate) use column::{ColumnDefault, ColumnId, DefaultSpec, arrow_schema, find_column, record_batch};
+pub(crate) use column::{ColumnDefault, ColumnId, DefaultSpec, arrow_schema, bytes_of, find_column, record_batch};
 pub(crate) use column_path::{ColumnPath, Derivation, Facet};
 pub use column_type::ColumnType;
 pub(crate) use column_type::UTC;

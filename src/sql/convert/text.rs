@@ -13,7 +13,7 @@ use crate::types::ColumnType;
 impl Conversion {
     pub(super) fn varchar(&self, length: usize) -> Result<ArrayRef> {
         let texts = spell(&self.source, self.from, self.zone)?;
-        if texts.offsets().lengths().all(|bytes| bytes <= length) {
+        if texts.values().len() <= length || texts.offsets().lengths().all(|bytes| bytes <= length) {
             return Ok(Arc::new(texts));
         }
         let fit = |text| if str::chars(text).count() <= length { Ok(text) } else { Err(Fault::OutOfRange) };
