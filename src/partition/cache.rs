@@ -79,6 +79,18 @@ impl PartitionCache {
         blocks: &[usize],
         monitor: &Monitor,
     ) -> Result<Vec<Arc<Chunk>>> {
+        self.read(file, column, blocks, monitor, true)
+    }
+
+    /// The same, but chunks that have to be decoded are cached only if it `keeps` them.
+    pub fn read(
+        &self,
+        file: &PartitionFile,
+        column: &Column,
+        blocks: &[usize],
+        monitor: &Monitor,
+        keeps: bool,
+    ) -> Result<Vec<Arc<Chunk>>> {
         if let Some(derivation) = &column.derivation {
             return self.path_chunks(file, &derivation.path, blocks, monitor);
         }
@@ -98,7 +110,9 @@ impl PartitionCache {
         for group in missing.chunk_by(|a, b| file.blocks[*a].row_group == file.blocks[*b].row_group) {
             for (block, chunk) in group.iter().zip(file.chunks(column.id, group)?) {
                 let chunk = Arc::new(chunk);
-                self.chunks.insert((file.id, column.id, *block), chunk.clone());
+                if keeps {
+                    self.chunks.insert((file.id, column.id, *block), chunk.clone());
+                }
                 decoded.push(chunk);
             }
         }

@@ -55,6 +55,19 @@ impl RowSet {
     }
 }
 
+impl FromIterator<RowAddress> for RowSet {
+    fn from_iter<I: IntoIterator<Item = RowAddress>>(rows: I) -> Self {
+        let mut rows = Vec::from_iter(rows);
+        rows.sort();
+        rows.dedup();
+        let of_partition = |rows: &[RowAddress]| {
+            let positions = RoaringBitmap::from_sorted_iter(rows.iter().map(|row| row.position()));
+            Some((rows.first()?.partition(), positions.ok()?))
+        };
+        Self(rows.chunk_by(|a, b| a.partition() == b.partition()).filter_map(of_partition).collect())
+    }
+}
+
 impl FromIterator<(PartitionId, Positions)> for RowSet {
     fn from_iter<I: IntoIterator<Item = (PartitionId, Positions)>>(parts: I) -> Self {
         let mut set = Self::default();

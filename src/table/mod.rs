@@ -9,6 +9,7 @@ mod engine;
 mod history;
 mod objects;
 mod read;
+mod sort;
 mod statement;
 mod stream;
 mod transaction;
@@ -24,6 +25,7 @@ pub(crate) use objects::{Alteration, CloneScope, NewObject, SearchChoice, TermSp
 pub use objects::{ClusterKey, TableSpec};
 pub(crate) use read::{Absorber, ColumnFacts, Demand, Rows, ScanPlan, Source, Task};
 pub use read::{Batches, ChangeKind, Changes, Scan, Snapshot};
+pub(crate) use sort::Sorter;
 pub(crate) use statement::Statement;
 pub(crate) use stream::{Pending, stale, stale_after, stream_starts};
 pub use transaction::Transaction;

@@ -5,10 +5,8 @@ mod automatic;
 mod depth;
 mod extent;
 mod hilbert;
-mod merge;
 mod order;
 mod policy;
-mod sort;
 
 use std::sync::Arc;
 
@@ -23,12 +21,14 @@ use policy::Piece;
 use crate::Monitor;
 use crate::error::Result;
 use crate::partition::{Partition, Placement};
-use crate::table::{Database, Rewrite, Source, keep_up_after_commit};
+use crate::table::{Batches, Database, Rewrite, Sorter, Source, keep_up_after_commit};
 use crate::types::{MAX_PARTITION_ROWS, RowAddress};
 use crate::version::{Live, ObjectId, Reclustering};
 
 /// A quarter of a partition's usual size.
 const SMALL_BYTES: u64 = 4 << 20;
+/// What the scan and the partition writer may hold beside a sort.
+const MAX_WRITER_BYTES: usize = 128 << 20;
 /// A partition is purged once one row in this many is deleted.
 const PURGE_AT_ONE_IN: u64 = 4;
 
@@ -70,11 +70,7 @@ fn run_round(
         group.sort_unstable();
         let old: Vec<Live> = group.iter().map(|at| partitions[*at].clone()).collect();
         let mut new = match &order {
-            Some(order) => {
-                let mut writer = rewrite.writer()?;
-                sort::sort_into(&mut writer, rewrite.read(&old), order)?;
-                writer.finish()?
-            }
+            Some(order) => sorted_copy(&rewrite, &old, order.clone())?,
             None => rewrite.copy(&old)?,
         };
         // Part of a larger run stays at that run's level.
@@ -98,6 +94,16 @@ fn run_round(
     let next_change = database.engine().catalog.read(|reader| reader.first_change_after(log, snapshot.taken_at))?;
     let may_leave_more = edit.removed.len() < chosen || next_change.is_none();
     Ok(Some(Round { report: ReclusterReport::of(&edit), may_leave_more }))
+}
+
+fn sorted_copy(rewrite: &Rewrite, partitions: &[Live], order: Arc<Order>) -> Result<Vec<Partition>> {
+    let (plan, mut writer) = (rewrite.read(partitions), rewrite.writer()?);
+    let (working, columns) = (plan.source.engine.working_memory() as usize, plan.columns().to_vec());
+    let budget = working - MAX_WRITER_BYTES.min(working / 2);
+    let mut sorter = Sorter::new(&plan.source, budget, move |batch| order.keys(&columns, batch.columns()));
+    Batches::new(plan).try_for_each(|batch| sorter.push(batch?))?;
+    sorter.finish(|batch| writer.write(batch.columns()))?;
+    writer.finish()
 }
 
 fn piece(partition: &Live, max_rows: u32, order: Option<&Order>) -> Piece {

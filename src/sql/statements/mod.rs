@@ -181,7 +181,7 @@ pub(super) fn explain(context: &Context<'_>, explained: Command, options: scan::
         Command::Change(Change::Insert(insert)) => {
             context.writable(&planner.name(&insert.name)?).and_then(|_| planner.query(*insert.rows))?
         }
-        Command::Change(change) => modify::changed_rows(&planner, change)?.plan,
+        Command::Change(change) => modify::changed_rows(&planner, &change)?.plan,
         _ => return Err(Error::internal("only queries and changes parse after EXPLAIN")),
     };
     let plan = planner.physical(scan::keep_order(plan)?)?;

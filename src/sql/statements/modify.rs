@@ -1,5 +1,7 @@
 //! UPDATE, DELETE and MERGE: a query finds the rows that change, and the table's writer changes them.
 
+use std::borrow::Cow;
+
 use arrow::array::timezone::Tz;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
@@ -18,16 +20,22 @@ use crate::table::{At, OnRepeat, TableWriter};
 use crate::types::{Identifier, arrow_schema, record_batch};
 
 /// Any of the three statements, as a merge.
-fn as_clauses(change: Change) -> Result<(Target, Pairing, Vec<MergeClause>)> {
-    let always = |action| vec![MergeClause { side: Side::Both, condition: None, action }];
+fn clauses(change: &Change) -> Cow<'_, [MergeClause]> {
+    let always = |action| vec![MergeClause { side: Side::Both, condition: None, action }].into();
+    match change {
+        Change::Merge { clauses, .. } => clauses.into(),
+        Change::Update { assignments, .. } => always(MergeAction::Update(assignments.clone())),
+        _ => always(MergeAction::Delete),
+    }
+}
+
+fn pairing(change: &Change) -> Result<(Target, Pairing)> {
     Ok(match change {
-        Change::Update { target, assignments, from, condition } => {
-            (target, Pairing::Where(from, condition), always(MergeAction::Update(assignments)))
+        Change::Update { target, from: others, condition, .. }
+        | Change::Delete { target, using: others, condition } => {
+            (target.clone(), Pairing::Where(others.clone(), condition.clone()))
         }
-        Change::Delete { target, using, condition } => {
-            (target, Pairing::Where(using, condition), always(MergeAction::Delete))
-        }
-        Change::Merge { target, source, on, clauses } => (target, Pairing::On(source, on), clauses),
+        Change::Merge { target, source, on, .. } => (target.clone(), Pairing::On(source.clone(), on.clone())),
         _ => return Err(Error::internal("only UPDATE, DELETE and MERGE look for rows to change")),
     })
 }
@@ -52,17 +60,17 @@ impl MergeAction {
     }
 }
 
-pub(super) fn changed_rows(planner: &Planner<'_>, change: Change) -> Result<ChangedRows> {
-    let (Target { name, alias }, pairing, clauses) = as_clauses(change)?;
+pub(super) fn changed_rows(planner: &Planner<'_>, change: &Change) -> Result<ChangedRows> {
+    let (Target { name, alias }, pairing) = pairing(change)?;
     let target = plain_table(name, alias, Some(target_marker()));
     // DEFAULT is filled in by the writer.
     let computed = |value: &Expr| if is_default(value) { Expr::value(ast::Value::Null) } else { value.clone() };
-    let clause = |MergeClause { side, condition, action }| Clause {
-        side,
-        condition,
+    let clause = |MergeClause { side, condition, action }: &MergeClause| Clause {
+        side: *side,
+        condition: condition.clone(),
         values: action.values().map(|values| values.into_iter().map(computed).collect()),
     };
-    planner.changed_rows(target, pairing, clauses.into_iter().map(clause).collect())
+    planner.changed_rows(target, pairing, clauses(change).iter().map(clause).collect())
 }
 
 /// A clause, bound to the table's columns and to its values among the query's.
@@ -91,13 +99,20 @@ impl Effect {
         Ok(Self { count_name: action.count_name(), positions, takes_default, first_value })
     }
 
+    /// The rows' addresses, and then its own values.
+    fn inputs(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let values = self.first_value..self.first_value + self.positions.len();
+        Ok(rows.project(&std::iter::once(0).chain(values).collect::<Vec<_>>())?)
+    }
+
+    /// `rows` are as [`Self::inputs`] gives them.
     fn apply(&self, writer: &mut TableWriter, rows: &RecordBatch, zone: Tz) -> Result<()> {
         let columns: Vec<_> = self.positions.iter().map(|position| writer.columns()[*position].clone()).collect();
         let value = |(index, column)| match self.takes_default[index] {
             true if rows.num_rows() > 0 => {
                 assign(&writer.default(self.positions[index], rows.num_rows())?, column, zone)
             }
-            _ => assign(rows.column(self.first_value + index), column, zone),
+            _ => assign(rows.column(1 + index), column, zone),
         };
         let values: Vec<ArrayRef> = columns
             .iter()
@@ -118,11 +133,8 @@ impl Effect {
 
 /// Checks that a statement's clauses fit the table, without running it.
 pub(super) fn check_against(planner: &Planner<'_>, writer: &TableWriter, change: Change) -> Result<()> {
-    let source_columns = changed_rows(planner, change.clone())?.source_columns;
-    as_clauses(change)?
-        .2
-        .iter()
-        .try_for_each(|clause| Effect::new(&clause.action, writer, &source_columns, 0).map(drop))
+    let source_columns = changed_rows(planner, &change)?.source_columns;
+    clauses(&change).iter().try_for_each(|clause| Effect::new(&clause.action, writer, &source_columns, 0).map(drop))
 }
 
 fn all_by_name(writer: &TableWriter, source_columns: &[String]) -> Result<Vec<usize>> {
@@ -166,12 +178,12 @@ impl Running<'_, '_> {
     /// Finds the rows and hands them to the writer. Returns the names of the counts that the clauses affect.
     pub(super) fn apply(&mut self, writer: &mut TableWriter, change: &Change) -> Result<Vec<&'static str>> {
         let run = |planner: &Planner<'_>, rows: ChangedRows| Ok((start(planner, rows.plan)?, rows.source_columns));
-        let (batches, source_columns) = self.plan_consuming(|planner| changed_rows(planner, change.clone()), run)?;
+        let (batches, source_columns) = self.plan_consuming(|planner| changed_rows(planner, change), run)?;
         writer.read_from(self.statement.snapshot(writer.table(), &At::Now)?);
         let (mut effects, mut first_value, zone) = (Vec::new(), 2, self.zone()?);
-        for clause in as_clauses(change.clone())?.2 {
+        for clause in clauses(change).iter() {
             let effect = Effect::new(&clause.action, writer, &source_columns, first_value)?;
-            effect.apply(writer, &RecordBatch::new_empty(batches.schema()), zone)?;
+            effect.apply(writer, &effect.inputs(&RecordBatch::new_empty(batches.schema()))?, zone)?;
             first_value += effect.positions.len();
             effects.push(effect);
         }
@@ -180,7 +192,9 @@ impl Running<'_, '_> {
             for (index, effect) in (0..).zip(&effects) {
                 let fires =
                     BooleanArray::from_unary(batch.column(1).as_primitive::<Int64Type>(), |clause| clause == index);
-                effect.apply(writer, &filter_record_batch(&batch, &fires)?, zone)?;
+                if fires.true_count() > 0 {
+                    effect.apply(writer, &filter_record_batch(&effect.inputs(&batch)?, &fires)?, zone)?;
+                }
             }
         }
         Ok(effects.iter().map(|effect| effect.count_name).collect())

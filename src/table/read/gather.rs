@@ -1,12 +1,14 @@
 //! Reads single rows by address, decoding only the blocks that hold them.
 
-use arrow::array::{ArrayRef, UInt32Array, make_comparator, new_empty_array};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, UInt32Array, make_comparator, new_empty_array};
 use arrow::compute::{SortOptions, concat, take};
 
 use super::Source;
 use crate::error::{Error, Result};
 use crate::store::Pipeline;
-use crate::types::{Column, RowAddress};
+use crate::types::{Column, ColumnId, RowAddress};
 
 const HAND_OVER_ROWS: usize = 256;
 /// Bounds the values held at once while comparing.
@@ -20,11 +22,12 @@ impl Source {
         order.sort_by_key(|index| addresses[*index as usize]);
         let sorted: Vec<RowAddress> = order.iter().map(|index| addresses[*index as usize]).collect();
         let by_partition: Vec<&[RowAddress]> = sorted.chunk_by(|a, b| a.partition() == b.partition()).collect();
+        let is_spread = by_partition.len() > 1;
         let mut reading = Pipeline::new(&self.engine.workers);
         for column in columns {
             for rows in &by_partition {
                 let (source, column, rows) = (self.clone(), column.clone(), rows.to_vec());
-                reading.submit(rows.len() >= HAND_OVER_ROWS, move || {
+                reading.submit(rows.len() >= HAND_OVER_ROWS && (columns.len() > 1 || is_spread), move || {
                     source.gather_ascending(&column, &rows).map_err(|error| source.blame(error))
                 });
             }
@@ -48,6 +51,9 @@ impl Source {
     fn gather_ascending(&self, column: &Column, rows: &[RowAddress]) -> Result<Vec<ArrayRef>> {
         let Some(first) = rows.first() else { return Ok(Vec::new()) };
         let file = self.engine.partitions.file(first.partition())?;
+        if column.id == ColumnId::ROW_ID && !file.stores(column.id) {
+            return Ok(vec![Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.0)))]);
+        }
         let (mut blocks, mut offsets, mut rest) = (Vec::new(), Vec::new(), rows);
         while let Some(next) = rest.first() {
             let block = file.block_at(next.position());
@@ -59,11 +65,8 @@ impl Source {
             rest = later;
         }
         let chunks = self.engine.partitions.chunks(&file, column, &blocks, &self.monitor)?;
-        chunks
-            .iter()
-            .zip(&offsets)
-            .map(|(chunk, offsets)| chunk.to_array(&column.column_type.to_arrow(), Some(offsets)))
-            .collect()
+        let data_type = column.column_type.to_arrow();
+        chunks.iter().zip(&offsets).map(|(chunk, offsets)| chunk.to_array(&data_type, Some(offsets))).collect()
     }
 
     /// The pairs whose two rows are equal in every column. A column is read only for pairs that are still
@@ -79,10 +82,16 @@ impl Source {
         for round in pairs.chunks(PAIRS_PER_ROUND) {
             let mut undecided = round.to_vec();
             for column in &columns {
-                let both: Vec<RowAddress> = undecided.iter().flat_map(|(a, b)| [*a, *b]).collect();
-                let Some(values) = self.gather(std::slice::from_ref(column), &both)?.pop() else { continue };
-                let compare = make_comparator(&values, &values, SortOptions::default())?;
-                let mut is_equal = (0..undecided.len()).map(|pair| compare(2 * pair, 2 * pair + 1).is_eq());
+                if undecided.is_empty() {
+                    break;
+                }
+                // Each side is usually in order already, which the two together are not.
+                let (ones, others): (Vec<_>, Vec<_>) = undecided.iter().copied().unzip();
+                let values =
+                    |rows: &[RowAddress]| self.gather(std::slice::from_ref(column), rows).map(|mut all| all.pop());
+                let Some((ones, others)) = values(&ones)?.zip(values(&others)?) else { continue };
+                let compare = make_comparator(&ones, &others, SortOptions::default())?;
+                let mut is_equal = (0..undecided.len()).map(|pair| compare(pair, pair).is_eq());
                 undecided.retain(|_| is_equal.next() == Some(true));
             }
             equal.extend(undecided);

@@ -36,6 +36,8 @@ pub(crate) struct Source {
     /// Today's columns. Old rows are projected onto them by id.
     pub columns: Arc<[Column]>,
     pub monitor: Monitor,
+    /// False for scans of partitions that are about to be replaced.
+    pub fills_cache: bool,
     pub pin: Arc<Pin>,
     /// Keeps a transaction's own partitions readable after it rolls back.
     #[allow(dead_code, reason = "held for its effect")]

@@ -68,17 +68,17 @@ impl Net {
     pub fn without_idle_updates(mut self, source: &Source, first: &[Column]) -> Result<Self> {
         let moved = self.before_update.iter().filter(|rows| rows.has_moved());
         let old_addresses: HashMap<RowAddress, RowAddress> = moved.flat_map(Identified::rows).collect();
-        let mut idle_ids = RowSet::default();
+        let mut idle = Vec::new();
         for after in &self.after_update {
             let pairs: Vec<_> =
                 after.rows().map(|(id, address)| (*old_addresses.get(&id).unwrap_or(&id), address)).collect();
             let mut equal = source.equal_pairs(&pairs, first)?.into_iter().peekable();
-            for (id, address) in after.rows() {
-                if equal.next_if(|(_, new)| *new == address).is_some() {
-                    idle_ids.insert(id);
-                }
+            if equal.peek().is_some() {
+                let is_idle = |(_, address): &(_, RowAddress)| equal.next_if(|(_, new)| new == address).is_some();
+                idle.extend(after.rows().filter(is_idle).map(|(id, _)| id));
             }
         }
+        let idle_ids = RowSet::from_iter(idle);
         if !idle_ids.is_empty() {
             self.before_update = select(&self.before_update, &idle_ids, false);
             self.after_update = select(&self.after_update, &idle_ids, false);

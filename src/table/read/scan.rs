@@ -16,6 +16,9 @@ use crate::{Monitor, Stats};
 /// Fewer rows than this are read on the caller's thread.
 const HAND_OVER_ROWS: u32 = 4096;
 
+/// Reading ahead may take a quarter of the working memory, and a task holds up to a row group.
+const MEMORY_PER_TASK: u64 = 64 << 20;
+
 /// A read that has not started. The filter both prunes and is applied exactly.
 #[must_use = "a scan does nothing until it is run"]
 pub struct Scan {
@@ -109,7 +112,8 @@ impl Batches {
     }
 
     fn read_ahead(&mut self) {
-        let window = self.plan.source.engine.workers.threads() + 1;
+        let engine = &self.plan.source.engine;
+        let window = engine.workers.threads().min((engine.working_memory() / MEMORY_PER_TASK).max(1) as usize) + 1;
         while self.reading.len() < window && self.next_task < self.plan.tasks.len() {
             let (plan, index) = (self.plan.clone(), self.next_task);
             let is_worth_a_thread = plan.tasks.len() > 1 && plan.tasks[index].positions.len() as u32 >= HAND_OVER_ROWS;

@@ -31,6 +31,7 @@ impl Statement<'_> {
             columns,
             monitor: self.monitor.clone(),
             pin,
+            fills_cache: true,
             own_writes: (!self.transaction.work.is_empty()).then(|| self.staging().clone()),
         })
     }

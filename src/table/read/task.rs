@@ -204,7 +204,7 @@ impl Source {
                 &mut self.chunks(task, file, &Column::row_id(), blocks)?.iter().map(|ids| row_id_texts(ids, None)),
             );
         }
-        self.engine.partitions.chunks(file, column, blocks, &self.monitor)
+        self.engine.partitions.read(file, column, blocks, &self.monitor, self.fills_cache)
     }
 }
 

@@ -8,6 +8,7 @@ mod publish;
 mod restore;
 mod rewrite;
 mod rules;
+mod updates;
 mod upkeep;
 mod writer;
 

@@ -57,7 +57,7 @@ impl Rewrite {
 
     /// Reads partitions in the columns that [`Self::writer`] takes.
     pub fn read(&self, partitions: &[Live]) -> Arc<ScanPlan> {
-        let source = &self.snapshot.source;
+        let source = Source { fills_cache: false, ..self.snapshot.source.clone() };
         source.plan_whole(source.columns.iter().cloned().chain([Column::row_id()]).collect(), partitions)
     }
 

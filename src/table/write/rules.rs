@@ -60,6 +60,18 @@ impl RowRules {
         })
     }
 
+    /// Puts the arrays at these positions among the table's columns.
+    pub fn spread(&self, positions: &[usize], arrays: Vec<ArrayRef>) -> Vec<Option<ArrayRef>> {
+        let mut all = vec![None; self.columns.len()];
+        positions.iter().zip(arrays).for_each(|(position, array)| all[*position] = Some(array));
+        all
+    }
+
+    /// One column's values, as the table stores them.
+    pub fn conform(&self, values: &ArrayRef, column: &Column) -> Result<ArrayRef> {
+        conform(values, column).map_err(|error| error.within(&self.table))
+    }
+
     /// Whole rows, from the columns that are given and the defaults of the others, as the table stores them.
     pub fn admit(&self, given: Vec<Option<ArrayRef>>, rows: usize) -> Result<Vec<ArrayRef>> {
         let complete = |(array, column): (Option<ArrayRef>, &Column)| {

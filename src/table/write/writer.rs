@@ -5,11 +5,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
 use arrow::compute::filter;
 use arrow::datatypes::Schema;
 
 use super::RowRules;
+use super::updates::Updates;
 use crate::catalog::{Lineage, ObjectKind, Staging};
 use crate::error::{Error, Result};
 use crate::partition::{Layout, PartitionWriter, RowSet};
@@ -31,11 +32,13 @@ pub(crate) struct TableWriter {
     staging: Arc<Staging>,
     on_repeat: OnRepeat,
     inserts: Option<PartitionWriter>,
-    updates: Option<PartitionWriter>,
+    updates: Updates,
     inserted: u64,
+    updated: u64,
     /// Updated rows are in here too.
     deleted: RowSet,
-    updated: RowSet,
+    /// The rows that were deleted and not updated, if a repeat would fail.
+    dropped: RowSet,
     repeated: RowSet,
     deletes_all: bool,
 }
@@ -73,10 +76,11 @@ impl Statement<'_> {
             staging: self.staging().clone(),
             on_repeat,
             inserts: None,
-            updates: None,
+            updates: Updates::new(&snapshot.source, self.staging()),
             inserted: 0,
+            updated: 0,
             deleted: RowSet::default(),
-            updated: RowSet::default(),
+            dropped: RowSet::default(),
             repeated: RowSet::default(),
             deletes_all: false,
         })
@@ -111,10 +115,9 @@ impl Statement<'_> {
                 );
             }
         }
-        for partitions in [writer.updates, writer.inserts].into_iter().flatten() {
-            partitions.finish()?.into_iter().for_each(|partition| edit.add(partition, None));
-        }
-        let updated = writer.updated.len();
+        let writers = writer.updates.finish(&writer.rules)?.into_iter().chain(writer.inserts).collect();
+        PartitionWriter::finish_all(writers)?.into_iter().for_each(|partition| edit.add(partition, None));
+        let updated = writer.updated;
         let summary = Summary {
             inserted: writer.inserted,
             updated,
@@ -188,7 +191,7 @@ impl TableWriter {
         if batch.num_rows() == 0 {
             return Ok(());
         }
-        let arrays = self.rules.admit(self.spread(positions, batch.columns().to_vec()), batch.num_rows())?;
+        let arrays = self.rules.admit(self.rules.spread(positions, batch.columns().to_vec()), batch.num_rows())?;
         self.insert_admitted(&arrays)
     }
 
@@ -204,28 +207,15 @@ impl TableWriter {
     pub fn update(&mut self, addresses: &[i64], positions: &[usize], values: &[ArrayRef]) -> Result<()> {
         let is_first: Vec<bool> =
             addresses.iter().map(|address| self.claim(RowAddress(*address), true)).collect::<Result<_>>()?;
-        let rows: Vec<RowAddress> = addresses
-            .iter()
-            .zip(&is_first)
-            .filter(|(_, is_first)| **is_first)
-            .map(|(address, _)| RowAddress(*address))
-            .collect();
+        let firsts = addresses.iter().zip(&is_first).filter(|(_, is_first)| **is_first);
+        let rows = Int64Array::from(firsts.map(|(address, _)| *address).collect::<Vec<_>>());
         if rows.is_empty() {
             return Ok(());
         }
+        self.updated += rows.len() as u64;
         let is_first = BooleanArray::from(is_first);
-        let mut given =
-            self.spread(positions, values.iter().map(|array| filter(array, &is_first)).collect::<Result<_, _>>()?);
-        let unassigned =
-            self.columns().iter().zip(&given).filter(|(_, array)| array.is_none()).map(|(column, _)| column.clone());
-        let mut kept =
-            self.snapshot.source.gather(&unassigned.chain([Column::row_id()]).collect::<Vec<_>>(), &rows)?.into_iter();
-        given.iter_mut().filter(|array| array.is_none()).for_each(|array| *array = kept.next());
-        let mut arrays = self.rules.admit(given, rows.len())?;
-        arrays.extend(kept);
-        let writer =
-            self.updates.take().map_or_else(|| self.snapshot.source.partition_writer(true, &self.staging), Ok)?;
-        self.updates.insert(writer).write(&arrays)
+        let values = values.iter().map(|array| filter(array, &is_first)).collect::<Result<_, _>>()?;
+        self.updates.add(&self.rules, rows, positions, values)
     }
 
     /// Deleting a row twice deletes it once.
@@ -246,9 +236,12 @@ impl TableWriter {
     /// Returns whether this is the row's first change.
     fn claim(&mut self, row: RowAddress, is_update: bool) -> Result<bool> {
         if self.deleted.insert(row) {
-            return Ok(!is_update || self.updated.insert(row));
+            if !is_update && self.on_repeat == OnRepeat::Fail {
+                self.dropped.insert(row);
+            }
+            return Ok(true);
         }
-        if self.on_repeat == OnRepeat::Fail && (is_update || self.updated.contains(row)) {
+        if self.on_repeat == OnRepeat::Fail && (is_update || !self.dropped.contains(row)) {
             let table = &self.snapshot.source.table;
             return Err(Error::invalid(format!(
                 "Duplicate row detected during DML action: several source rows would change one row of {table}; keep one source row for each key"
@@ -256,11 +249,5 @@ impl TableWriter {
         }
         self.repeated.insert(row);
         Ok(false)
-    }
-
-    fn spread(&self, positions: &[usize], arrays: Vec<ArrayRef>) -> Vec<Option<ArrayRef>> {
-        let mut all = vec![None; self.columns().len()];
-        positions.iter().zip(arrays).for_each(|(position, array)| all[*position] = Some(array));
-        all
     }
 }

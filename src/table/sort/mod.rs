@@ -1,0 +1,178 @@
+//! Sorts rows within a budget of memory, keeping the order of those with equal keys.
+//!
+//! The workers sort pieces whose columns are small enough for the processor's caches, and the pieces are merged, so
+//! no step fetches rows from all over memory. Only when the pieces outgrow the budget do they go to scratch files.
+
+mod merge;
+
+use std::io::Seek;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch, UInt32Array};
+use arrow::compute::{concat, take};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
+
+use self::merge::{Run, merge};
+use super::Source;
+use crate::error::{Error, Result};
+use crate::store::Pipeline;
+use crate::types::bytes_of;
+
+const MAX_PIECE_BYTES: usize = 32 << 20;
+const MAX_BATCH_BYTES: usize = 4 << 20;
+/// How many scratch files of one size are merged into a larger one, which bounds the files that are open at once.
+const FAN_IN: usize = 100;
+
+type MakeKeys = dyn Fn(&RecordBatch) -> Result<BinaryArray> + Send + Sync;
+
+pub(crate) struct Sorter {
+    source: Source,
+    keys: Arc<MakeKeys>,
+    /// The rows' columns, then the sort key.
+    schema: SchemaRef,
+    piece_bytes: usize,
+    batch_bytes: usize,
+    /// For sorted pieces.
+    room: usize,
+    filling: Vec<RecordBatch>,
+    filling_bytes: usize,
+    sorting: Pipeline<RecordBatch>,
+    held: Vec<Run>,
+    held_bytes: usize,
+    /// Each scratch file, with the number of merges behind it.
+    spilled: Vec<(usize, Run)>,
+}
+
+impl Sorter {
+    /// `keys` gives each row of a batch a string of bytes to sort by.
+    pub fn new(
+        source: &Source,
+        budget: usize,
+        keys: impl Fn(&RecordBatch) -> Result<BinaryArray> + Send + Sync + 'static,
+    ) -> Self {
+        // Besides those being sorted, one is being filled and one handed over.
+        let unsorted = source.engine.workers.threads() + 2;
+        let piece_bytes = (budget / (4 * unsorted)).min(MAX_PIECE_BYTES);
+        Self {
+            source: source.clone(),
+            keys: Arc::new(keys),
+            schema: Arc::new(Schema::empty()),
+            piece_bytes,
+            batch_bytes: (budget / (2 * FAN_IN)).clamp(1, MAX_BATCH_BYTES),
+            room: budget - unsorted * piece_bytes,
+            filling: Vec::new(),
+            filling_bytes: 0,
+            sorting: Pipeline::new(&source.engine.workers),
+            held: Vec::new(),
+            held_bytes: 0,
+            spilled: Vec::new(),
+        }
+    }
+
+    /// All batches must have one schema.
+    pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        if self.schema.fields().is_empty() {
+            let key = Arc::new(Field::new("key", DataType::Binary, false));
+            self.schema =
+                Arc::new(Schema::new(batch.schema().fields().iter().cloned().chain([key]).collect::<Vec<_>>()));
+        }
+        if batch.num_rows() > 0 {
+            self.filling_bytes += bytes_of(batch.columns());
+            self.filling.push(batch);
+        }
+        if self.filling_bytes > self.piece_bytes {
+            self.start_piece(true);
+            self.hold_pieces(self.source.engine.workers.threads())?;
+        }
+        Ok(())
+    }
+
+    /// Gives `emit` all rows in order.
+    pub fn finish(mut self, mut emit: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
+        self.start_piece(false);
+        self.hold_pieces(0)?;
+        if !self.spilled.is_empty() {
+            let held = std::mem::take(&mut self.held);
+            self.spill(held, 0)?;
+        }
+        let runs = self.spilled.into_iter().map(|(_, run)| run).chain(self.held).collect();
+        merge(runs, self.batch_bytes, &self.source.engine.workers, |mut batch| {
+            batch.remove_column(batch.num_columns() - 1);
+            emit(batch)
+        })
+    }
+
+    fn start_piece(&mut self, hand_over: bool) {
+        let (batches, keys, schema) = (std::mem::take(&mut self.filling), self.keys.clone(), self.schema.clone());
+        self.filling_bytes = 0;
+        if !batches.is_empty() {
+            self.sorting.submit(hand_over, move || sort_piece(batches, &*keys, schema));
+        }
+    }
+
+    /// Waits until no more than so many pieces are being sorted.
+    fn hold_pieces(&mut self, unsorted: usize) -> Result<()> {
+        while self.sorting.len() > unsorted
+            && let Some(piece) = self.sorting.pop().transpose()?
+        {
+            if self.held_bytes > self.room {
+                let held = std::mem::take(&mut self.held);
+                self.spill(held, 0)?;
+                self.held_bytes = 0;
+            }
+            self.held_bytes += bytes_of(piece.columns());
+            self.held.push(Box::new(std::iter::once(Ok(piece))));
+        }
+        Ok(())
+    }
+
+    /// Merges runs into a scratch file.
+    fn spill(&mut self, runs: Vec<Run>, tier: usize) -> Result<()> {
+        let source = &self.source;
+        let (file, path) = source.engine.catalog.scratch_file()?;
+        let failed = |cause| Error::from(cause).within(format_args!("cannot sort in {}", path.display()));
+        let mut writer = StreamWriter::try_new_buffered(&file, &self.schema).map_err(failed)?;
+        merge(runs, self.batch_bytes, &source.engine.workers, |batch| {
+            source.monitor.check_cancelled().and_then(|()| writer.write(&batch).map_err(failed))
+        })?;
+        writer.finish().and_then(|()| writer.flush()).map_err(failed)?;
+        drop(writer);
+        (&file).rewind().map_err(|cause| Error::io("read", &path, &cause))?;
+        let reader = StreamReader::try_new_buffered(file, None).map_err(failed)?;
+        self.spilled.push((tier, Box::new(reader.map(|batch| Ok(batch?)))));
+        let Some(first) = self.spilled.len().checked_sub(FAN_IN).filter(|first| self.spilled[*first].0 == tier) else {
+            return Ok(());
+        };
+        let runs = self.spilled.drain(first..).map(|(_, run)| run).collect();
+        self.spill(runs, tier + 1)
+    }
+}
+
+/// Reorders one column at a time, which is then in the processor's cache, and frees each as it goes.
+fn sort_piece(batches: Vec<RecordBatch>, keys: &MakeKeys, schema: SchemaRef) -> Result<RecordBatch> {
+    let joined = |arrays: Vec<ArrayRef>| concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+    let keys = joined(batches.iter().map(|batch| Ok(Arc::new(keys(batch)?) as ArrayRef)).collect::<Result<_>>()?)?;
+    let order = ascending(keys.as_binary());
+    let mut columns = vec![Vec::new(); schema.fields().len() - 1];
+    for batch in batches {
+        columns.iter_mut().zip(batch.columns()).for_each(|(column, array)| column.push(array.clone()));
+    }
+    let sorted = columns.into_iter().map(joined).chain([Ok(keys)]).map(|column| take(&column?, &order, None));
+    Ok(RecordBatch::try_new(schema, sorted.collect::<Result<_, _>>()?)?)
+}
+
+/// Most keys are settled by their first eight bytes, which compare as one integer.
+fn ascending(keys: &BinaryArray) -> UInt32Array {
+    let prefix =
+        |key: &[u8]| key.iter().zip((0..8).rev()).fold(0, |all, (byte, at)| all | u64::from(*byte) << (8 * at));
+    let mut rows: Vec<(u64, u32)> = (0..keys.len()).map(|row| (prefix(keys.value(row)), row as u32)).collect();
+    rows.sort_by_key(|(prefix, _)| *prefix);
+    if keys.offsets().lengths().any(|length| length > 8) {
+        for tied in rows.chunk_by_mut(|a, b| a.0 == b.0) {
+            tied.sort_by_key(|(_, row)| keys.value(*row as usize));
+        }
+    }
+    UInt32Array::from_iter_values(rows.into_iter().map(|(_, row)| row))
+}
