@@ -6,6 +6,7 @@ mod check_and_backup;
 mod clustering;
 mod corner_cases;
 mod damage;
+mod encodings;
 mod exactly_once;
 #[cfg(feature = "sql")]
 mod fast_reads;
@@ -46,6 +47,8 @@ mod semi_structured;
 mod shared_syncs;
 #[path = "../../simulator/mod.rs"]
 mod simulator;
+#[cfg(feature = "sql")]
+mod spilling;
 #[cfg(feature = "sql")]
 mod sql_pruning;
 mod streams;

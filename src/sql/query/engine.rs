@@ -14,6 +14,7 @@ use datafusion::prelude::SessionConfig;
 use super::false_constants::ForgetFalseConstants;
 use super::flatten::{FlattenPlanner, HoistPaths};
 use super::shape::Shape;
+use super::spilling::LetJoinsSpill;
 use crate::error::{Error, Result};
 
 /// Divided by the threads, the rows of the largest hash table that one of them builds for all. To share that work,
@@ -48,7 +49,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Sorts and aggregations spill to disk beyond this; joins fail.
+    /// Sorts, aggregations and joins by equality spill to disk beyond this.
     pub fn set_memory_limit(&mut self, bytes: usize) {
         self.memory_limit = Some(bytes);
         self.states = Default::default();
@@ -104,6 +105,7 @@ impl Engine {
         let mut rules = PhysicalOptimizer::new().rules;
         rules.insert(0, Arc::new(ForgetFalseConstants));
         crate::sql::scan::add_pruning_rules(&mut rules);
+        rules.push(Arc::new(LetJoinsSpill));
         let mut analysis = Analyzer::new().rules;
         analysis.insert(0, Arc::new(HoistPaths));
         SessionStateBuilder::new()

@@ -12,6 +12,7 @@ mod generator;
 mod kernels;
 mod planner;
 mod shape;
+mod spilling;
 #[cfg(test)]
 pub(super) mod tests;
 

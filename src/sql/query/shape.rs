@@ -49,7 +49,7 @@ const NEEDED_FROM_CHAIN: [&str; 19] = [
     "LinkRuntimeFilters",
 ];
 
-const NEEDED_FROM_ANY: [&str; 19] = [
+const NEEDED_FROM_ANY: [&str; 20] = [
     "rewrite_set_comparison",
     "optimize_unions",
     "unions_to_filter",
@@ -67,6 +67,7 @@ const NEEDED_FROM_ANY: [&str; 19] = [
     "join_selection",
     "ProbeTarget",
     "HashJoinBuffering",
+    "LetJoinsSpill",
     "WindowTopN",
     "LimitPushPastWindows",
 ];

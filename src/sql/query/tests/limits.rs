@@ -61,12 +61,15 @@ fn a_cancelled_query_stops() {
 }
 
 #[test]
-fn sorts_spill_within_the_memory_limit_and_joins_fail() {
+fn sorts_and_joins_by_equality_spill_within_the_memory_limit() {
     let mut engine = Engine::new();
     engine.set_memory_limit(2 << 20);
     let numbers = "(select seq8() n from table(generator(rowcount => 400000)))";
     let sorted = rows(&engine, &format!("select n from {numbers} order by -n offset 399999"));
     assert_eq!(sorted.unwrap(), "0");
     let joined = rows(&engine, &format!("select count(*) from {numbers} a join {numbers} b using (n)"));
+    assert_eq!(joined.unwrap(), "400000");
+    let joined =
+        rows(&engine, &format!("select count(*) from {numbers} a join {numbers} b on sign(a.n + 1) = sign(b.n + 1)"));
     assert_eq!(joined.unwrap_err().kind(), ErrorKind::LimitExceeded);
 }
