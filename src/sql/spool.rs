@@ -1,5 +1,6 @@
 //! Rows that are kept to be read again, any number of times: in memory while they are few, else in a temporary file.
 
+use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::sync::Arc;
 
@@ -15,22 +16,26 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use parking_lot::Mutex;
-use tempfile::SpooledTempFile;
 
 use crate::error::{Error, Result};
+use crate::types::record_batch;
 
-const MAX_BYTES_IN_MEMORY: usize = 1 << 20;
+const MAX_BYTES_IN_MEMORY: usize = 2 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Spool {
     pub schema: SchemaRef,
-    file: Arc<Mutex<SpooledTempFile>>,
+    /// The first batches. The file has the rest.
+    held: Vec<RecordBatch>,
+    file: Option<Arc<Mutex<File>>>,
 }
 
 /// A spool that is still being written.
 pub(super) struct Filling {
     schema: SchemaRef,
-    writer: StreamWriter<SpooledTempFile>,
+    held: Vec<RecordBatch>,
+    bytes: usize,
+    writer: Option<StreamWriter<File>>,
 }
 
 fn failed(cause: ArrowError) -> Error {
@@ -38,17 +43,24 @@ fn failed(cause: ArrowError) -> Error {
 }
 
 impl Filling {
-    pub fn new(schema: SchemaRef) -> Result<Self> {
-        let writer = StreamWriter::try_new(SpooledTempFile::new(MAX_BYTES_IN_MEMORY), &schema).map_err(failed)?;
-        Ok(Self { schema, writer })
+    pub fn new(schema: SchemaRef) -> Self {
+        Self { schema, held: Vec::new(), bytes: 0, writer: None }
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.writer.write(batch).map_err(failed)
+        self.bytes = self.bytes.saturating_add(size_of::<RecordBatch>() + batch.get_array_memory_size());
+        if self.bytes <= MAX_BYTES_IN_MEMORY {
+            let columns = batch.columns().to_vec();
+            return record_batch(&self.schema, columns, batch.num_rows()).map(|batch| self.held.push(batch));
+        }
+        let create = || StreamWriter::try_new(tempfile::tempfile()?, &self.schema);
+        let writer = self.writer.take().map_or_else(create, Ok).map_err(failed)?;
+        self.writer.insert(writer).write(batch).map_err(failed)
     }
 
     pub fn finish(self) -> Result<Spool> {
-        Ok(Spool { schema: self.schema, file: Arc::new(Mutex::new(self.writer.into_inner().map_err(failed)?)) })
+        let file = self.writer.map(StreamWriter::into_inner).transpose().map_err(failed)?;
+        Ok(Spool { schema: self.schema, held: self.held, file: file.map(|file| Arc::new(Mutex::new(file))) })
     }
 }
 
@@ -61,7 +73,7 @@ impl Spool {
         schema: SchemaRef,
         produce: impl FnOnce(&mut dyn FnMut(RecordBatch) -> Result<()>) -> Result<()>,
     ) -> Result<Self> {
-        let mut filling = Filling::new(schema)?;
+        let mut filling = Filling::new(schema);
         produce(&mut |batch| filling.write(&batch))?;
         filling.finish()
     }
@@ -75,8 +87,9 @@ impl Spool {
     }
 
     pub fn batches(&self) -> Box<dyn Iterator<Item = Result<RecordBatch>> + Send> {
-        match StreamReader::try_new(Reading { file: self.file.clone(), position: 0 }, None) {
-            Ok(reader) => Box::new(reader.map(|batch| Ok(batch?))),
+        let held = self.held.clone().into_iter().map(Ok);
+        match self.file.clone().map(|file| StreamReader::try_new(Reading { file, position: 0 }, None)).transpose() {
+            Ok(reader) => Box::new(held.chain(reader.into_iter().flatten().map(|batch| Ok(batch?)))),
             Err(cause) => Box::new(std::iter::once(Err(cause.into()))),
         }
     }
@@ -95,7 +108,7 @@ impl PartitionStream for Spool {
 
 /// One reader's place in the file that all share.
 struct Reading {
-    file: Arc<Mutex<SpooledTempFile>>,
+    file: Arc<Mutex<File>>,
     position: u64,
 }
 

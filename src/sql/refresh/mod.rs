@@ -2,7 +2,8 @@
 //!
 //! `bound` binds the query and `obstacles` tells whether its changes can be derived. `rules` carries the changes of its
 //! tables up through the operators, with `joins`, `groups` and `totals`. `keys` confines work to the rows that changes
-//! touch. `store` turns the outcome into inserts, updates and deletes, with `held` or else `reconcile`.
+//! touch. `store` turns the outcome into inserts, updates and deletes, with `held` and `sums`,
+//! or else with `reconcile`.
 
 mod bound;
 mod groups;
@@ -15,6 +16,7 @@ mod plans;
 mod reconcile;
 mod rules;
 mod store;
+mod sums;
 mod totals;
 
 use datafusion::functions_aggregate::sum::sum;

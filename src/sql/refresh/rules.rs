@@ -58,6 +58,10 @@ impl<'a, 't> Rules<'a, 't> {
         self.inputs.is_none()
     }
 
+    pub fn changed_rows_at_most(&self) -> u64 {
+        self.inputs.into_iter().flatten().map(|(_, changes)| changes.rows_at_most()).sum()
+    }
+
     pub fn execute(&self, plan: LogicalPlan) -> Result<Batches> {
         super::execute(self.statement, self.settings, plan)
     }
@@ -117,7 +121,7 @@ impl<'a, 't> Rules<'a, 't> {
         let (columns, [before, _]) = (scan::columns_read(read), self.statement.around(changes)?);
         let change = if changes.may_delete() {
             let action = Column { name: "ACTION##".to_owned(), ..Column::action() };
-            let rows = scan::plan_columns(Rows::Changes(changes.uncompared()), [&columns[..], &[action]].concat())?;
+            let rows = scan::plan_columns(Rows::Changes(changes.by_address()), [&columns[..], &[action]].concat())?;
             let weight = when(column(&rows, "ACTION##")?.eq(lit("DELETE")), lit(-1_i64)).otherwise(lit(1_i64))?;
             project(columns_of(plan.schema()).into_iter().chain([weight.alias(WEIGHT)]), rows)?
         } else {

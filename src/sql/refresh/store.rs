@@ -160,7 +160,7 @@ impl Rules<'_, '_> {
         let table = self.next_hidden_table(schema)?;
         let mut store = Store::new(self.statement, &table, schema, Some(key))?;
         if !self.is_rebuild() {
-            store.edits = Some(Filling::new(Reconciler::schema_of_edits(schema))?);
+            store.edits = Some(Filling::new(Reconciler::schema_of_edits(schema)));
         }
         update(self, &mut store)?;
         let (before, edits) = (store.rows()?, store.edits.take().filter(|_| store.has_edits));

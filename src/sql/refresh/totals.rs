@@ -3,10 +3,11 @@
 //! A hidden table holds for each group its number of rows and, for each argument, the number and the sum of its values.
 //! These tell when a group is emptied, and when a sum is NULL again.
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, FieldRef};
+use datafusion::common::DFSchema;
 use datafusion::functions_aggregate::count::count;
 use datafusion::functions_aggregate::sum::sum;
-use datafusion::logical_expr::{Aggregate, AggregateUDF, Case, Expr, LogicalPlan, ScalarUDF, ident, lit, when};
+use datafusion::logical_expr::{Aggregate, AggregateUDF, Case, Expr, LogicalPlan, ScalarUDF, cast, ident, lit, when};
 
 use super::held::Fetched;
 use super::keys::KeyGatherer;
@@ -20,6 +21,8 @@ use crate::sql::query::{Arithmetic, Cast, Operation, Sum};
 use crate::types::ColumnType;
 
 const ROWS: &str = "ROWS##";
+/// The rows of a change this small are added up one by one in less time than it takes to group them first.
+const BLOCKS_NOT_WORTH_GROUPING: u64 = 4;
 
 pub(super) fn can_be_added_up(groups: &Aggregate) -> bool {
     Totals::of(groups).is_some()
@@ -47,6 +50,10 @@ struct Totals<'a> {
 
 fn name(kind: &str, position: usize) -> String {
     format!("{kind}{position}##")
+}
+
+fn value(position: usize) -> Expr {
+    ident(name("VALUE", position))
 }
 
 fn exact_sum(value: Expr) -> Expr {
@@ -102,23 +109,36 @@ impl<'a> Totals<'a> {
         figures
     }
 
-    /// The hidden table's rows for these input rows. With a weight, they are grouped by that too.
-    fn of_rows(&self, rows: LogicalPlan, weight: Option<Expr>) -> Result<LogicalPlan> {
+    /// The keys and the arguments of each row, and perhaps its weight.
+    fn evaluated(&self, rows: LogicalPlan, weight: Option<Expr>) -> Result<LogicalPlan> {
         let keys = self.groups.group_expr.iter().enumerate().map(|(at, key)| key.clone().alias(name("KEY", at)));
         let values = self.arguments.iter().enumerate().map(|(at, it)| it.value.clone().alias(name("VALUE", at)));
-        let value = |position| ident(name("VALUE", position));
-        let calls = self.figures(|_, at| count(at.map_or(lit(1_i64), value)), |_, at| exact_sum(value(at)));
-        let grouped = self.keys().into_iter().chain(weight.as_ref().map(|_| ident(WEIGHT))).collect();
-        aggregate(project(keys.chain(values).chain(weight), rows)?, grouped, calls)
+        project(keys.chain(values).chain(weight), rows)
     }
 
-    /// From the figures of each key and weight to what they add to the hidden table's rows, or take from them.
-    fn signed(&self, parts: LogicalPlan) -> Result<LogicalPlan> {
-        let signed = |name: String| {
-            let branch = (Box::new(ident(WEIGHT).lt(lit(0_i64))), Box::new(-ident(&name)));
-            Expr::Case(Case::new(None, vec![branch], Some(Box::new(ident(name)))))
+    /// The hidden table's rows for these input rows. With a weight, they are grouped by that too.
+    fn of_rows(&self, rows: LogicalPlan, weight: Option<Expr>) -> Result<LogicalPlan> {
+        let calls = self.figures(|_, at| count(at.map_or(lit(1_i64), value)), |_, at| exact_sum(value(at)));
+        let grouped = self.keys().into_iter().chain(weight.as_ref().map(|_| ident(WEIGHT))).collect();
+        aggregate(self.evaluated(rows, weight)?, grouped, calls)
+    }
+
+    /// Likewise, with each row as a group of its own.
+    fn of_each_row(&self, rows: LogicalPlan, weight: Expr) -> Result<LogicalPlan> {
+        let count = |at| cast(value(at).is_not_null(), DataType::Int64);
+        let figures = self.figures(|_, at| at.map_or(lit(1_i64), count), |_, at| value(at));
+        project(self.keys().into_iter().chain([ident(WEIGHT)]).chain(figures), self.evaluated(rows, Some(weight))?)
+    }
+
+    /// From the figures of keys and weights to what they add to the hidden table's rows, or take from them.
+    fn signed(&self, parts: LogicalPlan, stored: &DFSchema) -> Result<LogicalPlan> {
+        let signed = |field: &FieldRef| {
+            let figure = cast(ident(field.name()), field.data_type().clone());
+            let branch = (Box::new(ident(WEIGHT).lt(lit(0_i64))), Box::new(-figure.clone()));
+            Expr::Case(Case::new(None, vec![branch], Some(Box::new(figure)))).alias(field.name())
         };
-        project(self.keys().into_iter().chain(self.figures(|it, _| signed(it), |it, _| signed(it))), parts)
+        let figures = stored.fields().iter().skip(self.groups.group_expr.len()).map(signed);
+        project(self.keys().into_iter().chain(figures), parts)
     }
 
     /// One row for each group that still has rows. Without keys there is one group, always.
@@ -175,14 +195,22 @@ impl Rules<'_, '_> {
 
     fn add_up(&mut self, totals: &Totals<'_>, change: LogicalPlan, store: &mut Store) -> Result<()> {
         let (keys, weight) = (totals.keys(), column(&change, WEIGHT)?);
-        let change = match self.fetch(totals.of_rows(change, Some(weight))?)? {
+        let few_rows = BLOCKS_NOT_WORTH_GROUPING * u64::from(self.statement.engine().thresholds.layout.block_rows);
+        let change = match self.changed_rows_at_most() <= few_rows {
+            true => totals.of_each_row(change, weight)?,
+            false => totals.of_rows(change, Some(weight))?,
+        };
+        let change = match self.fetch(change)? {
             Fetched::Held(change) => return store.add_held(&change, keys.len()),
             Fetched::Large(change) => change,
         };
         let mut gatherer = KeyGatherer::new(self.statement);
         let added = change.spool(|batch| gatherer.add(&batch.columns()[..keys.len()], batch.num_rows()))?;
         let Some(changed) = gatherer.finish() else { return Ok(()) };
-        let parts = stacked(vec![changed.select(store.rows()?, &keys)?, totals.signed(added.plan()?)?], &store.schema)?;
+        let parts = stacked(
+            vec![changed.select(store.rows()?, &keys)?, totals.signed(added.plan()?, &store.schema)?],
+            &store.schema,
+        )?;
         self.replace(store, totals.added_up(parts)?, Some((&changed, &keys)))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use roaring::RoaringBitmap;
 
+use super::netting::net_addresses;
 use super::task::ChangeLabel;
 use super::{Identified, Net, Rows, Scan, Snapshot, Source, Step, Task};
 use crate::catalog::{Lineage, Pin};
@@ -36,8 +37,8 @@ pub struct Changes {
     kind: ChangeKind,
     edits: Arc<[(Stamp, Edit)]>,
     ends: Ends,
-    /// Whether net changes leave out the updates that changed no value, which takes reading them.
-    compares: bool,
+    /// Whether net changes are netted by where rows are stored, and not by their ids and values.
+    is_by_address: bool,
 }
 
 /// The log and version that the changes start from, unless that is no rows at all, and those that they lead to.
@@ -167,7 +168,7 @@ impl Statement<'_> {
             kind,
             edits: edits.into(),
             ends,
-            compares: true,
+            is_by_address: false,
         })
     }
 }
@@ -200,10 +201,11 @@ impl Changes {
         self.edits.iter().map(|(_, edit)| edit.lost_row_count() + edit.gained_row_count()).sum()
     }
 
-    /// The same, with updates that changed no value left in, for a reader in whose hands they cancel out anyway.
+    /// The same net changes from metadata alone, for a reader in whose hands equal rows cancel out. A row may be both
+    /// deleted and inserted, even one that neither version has, and none is marked as updated.
     #[cfg(feature = "sql")]
-    pub(crate) fn uncompared(&self) -> Self {
-        Self { compares: false, ..self.clone() }
+    pub(crate) fn by_address(&self) -> Self {
+        Self { is_by_address: true, ..self.clone() }
     }
 
     /// Whether these are a stream's initial rows.
@@ -233,11 +235,19 @@ impl Changes {
     /// `wanted` are the columns that will be read.
     pub(super) fn tasks(&self, wanted: &[Column]) -> Result<Vec<Task>> {
         let mut tasks = Vec::new();
+        if self.is_by_address {
+            for (rows, is_insert) in net_addresses(self.edits.iter().map(|(_, edit)| edit)).iter().zip([false, true]) {
+                let label = ChangeLabel { is_insert, is_update: false, stamp: Stamp::default() };
+                tasks.extend(
+                    rows.iter().flat_map(|(partition, positions)| self.tasks_for(*partition, positions, label)),
+                );
+            }
+            return Ok(tasks);
+        }
         if self.kind == ChangeKind::Net && self.edits.iter().any(|(_, edit)| edit.replaces_rows()) {
             let steps: Vec<Step> =
                 self.edits.iter().map(|(_, edit)| Step::of(edit, &self.source)).collect::<Result<_>>()?;
-            let net = Net::by_id(&steps);
-            let net = if self.compares { net.without_idle_updates(&self.source, wanted)? } else { net };
+            let net = Net::by_id(&steps).without_idle_updates(&self.source, wanted)?;
             self.add_tasks(&mut tasks, &net, Stamp::default());
             return Ok(tasks);
         }

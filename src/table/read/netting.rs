@@ -3,12 +3,15 @@
 //! A row was in the old version if the first thing that happened to it was a loss, and is in the new one if
 //! the last was a gain. Where it went in between, by an update or a rewrite, does not matter.
 
+use std::collections::BTreeMap;
+
 use ahash::HashMap;
+use roaring::RoaringBitmap;
 
 use super::{Identified, Source, ids_of};
 use crate::error::Result;
 use crate::partition::RowSet;
-use crate::types::{Column, RowAddress};
+use crate::types::{Column, PartitionId, RowAddress};
 use crate::version::Edit;
 
 /// The rows that one edit took away, and those that it then added.
@@ -24,6 +27,24 @@ pub(crate) struct Net {
     /// The same ids are in both of these.
     pub before_update: Vec<Identified>,
     pub after_update: Vec<Identified>,
+}
+
+/// The rows that the edits took away for good, and those that they added. A row that a rewrite moved in between counts
+/// as two.
+pub(super) fn net_addresses<'a>(edits: impl Iterator<Item = &'a Edit>) -> [BTreeMap<PartitionId, RoaringBitmap>; 2] {
+    let mut net: [BTreeMap<_, RoaringBitmap>; 2] = Default::default();
+    for edit in edits {
+        let (lost, gained) = edit.row_changes();
+        for (side, rows) in [lost, gained].iter().enumerate() {
+            for (partition, positions) in rows.iter() {
+                let opposite = net[1 - side].entry(partition).or_default();
+                let new = positions - &*opposite;
+                *opposite -= positions;
+                *net[side].entry(partition).or_default() |= new;
+            }
+        }
+    }
+    net
 }
 
 fn select(rows: &[Identified], ids: &RowSet, inside: bool) -> Vec<Identified> {

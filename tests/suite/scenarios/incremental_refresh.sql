@@ -169,3 +169,26 @@ CREATE DYNAMIC TABLE no TARGET_LAG = '1 minute' REFRESH_MODE = INCREMENTAL AS SE
 CREATE DYNAMIC TABLE no TARGET_LAG = '1 minute' REFRESH_MODE = INCREMENTAL AS
   WITH RECURSIVE r (n) AS (SELECT 1 FROM visits UNION ALL SELECT n + 1 FROM r WHERE n < 2) SELECT n FROM r;
 --! a recursive CTE
+-- A running total that leaves its 38 digits fails as the query would, and keeps the old rows.
+CREATE TABLE huge (n NUMBER(38,0));
+INSERT INTO huge VALUES (60000000000000000000000000000000000000);
+CREATE DYNAMIC TABLE huge_total TARGET_LAG = '1 minute' REFRESH_MODE = INCREMENTAL AS SELECT SUM(n) AS n FROM huge;
+INSERT INTO huge SELECT n FROM huge;
+ALTER DYNAMIC TABLE huge_total REFRESH;
+--! out of range
+SELECT n FROM huge_total;
+--> 60000000000000000000000000000000000000
+-- Rows that come back by a restore, or come and go between two refreshes, are counted once or not at all.
+CREATE TABLE tides (n INT);
+INSERT INTO tides VALUES (1), (2), (-9223372036854775807 - 1);
+SET before_ebb = (SELECT SYSTEM$TABLE_VERSION('tides'));
+CREATE DYNAMIC TABLE level TARGET_LAG = '1 minute' REFRESH_MODE = INCREMENTAL AS SELECT COUNT(*) AS c, SUM(n) AS n FROM tides;
+DELETE FROM tides WHERE n < 2;
+INSERT INTO tides VALUES (100);
+ALTER TABLE tides RESTORE AT(VERSION => $before_ebb);
+DELETE FROM tides WHERE n < 0;
+ALTER DYNAMIC TABLE level REFRESH;
+SELECT * FROM level;
+--> 2|3
+SELECT refresh_action FROM TABLE(INFORMATION_SCHEMA.DYNAMIC_TABLE_REFRESH_HISTORY(NAME => 'level')) WHERE refresh_trigger = 'MANUAL';
+--> INCREMENTAL
