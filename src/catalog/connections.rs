@@ -1,5 +1,6 @@
 //! The pool of connections to the catalog, and the order in which they write.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
@@ -7,6 +8,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode};
 
 use super::group::Group;
+use super::pool::{Pool, close_inherited};
 use super::receipt::{Receipt, lost_commits};
 use super::sqlite::{self, damaged, is_damaged_page, wait_for_turn};
 use super::{Durability, Reader, Writer, vfs};
@@ -17,11 +19,10 @@ pub(crate) const CATALOG_FILE: &str = "firndb.catalog";
 
 pub(super) struct Connections {
     disk: Disk,
-    idle: Mutex<Vec<Reader>>,
+    pool: Arc<Pool>,
     /// Threads queue here, which is quicker and fairer than polling SQLite's lock.
     writing: Mutex<Option<Group>>,
     queued: AtomicUsize,
-    process: u32,
     receipt: Receipt,
     may_create: bool,
 }
@@ -30,10 +31,9 @@ impl Connections {
     pub fn new(disk: &Disk) -> Self {
         Self {
             disk: disk.clone(),
-            idle: Mutex::default(),
+            pool: Pool::new(disk.path(CATALOG_FILE)),
             writing: Mutex::default(),
             queued: AtomicUsize::new(0),
-            process: std::process::id(),
             receipt: Receipt::new(disk),
             may_create: false,
         }
@@ -63,7 +63,7 @@ impl Connections {
         let written = match group.add(durability, write) {
             Ok(written) => written,
             Err(error) => {
-                self.put_back(group.end(Err(error.clone())));
+                self.pool.put_back(group.end(Err(error.clone())));
                 return Err(error);
             }
         };
@@ -73,7 +73,7 @@ impl Connections {
             *turn = Some(group);
         } else {
             let committed = self.commit(&group.reader);
-            self.put_back(group.end(committed));
+            self.pool.put_back(group.end(committed));
         }
         drop(turn);
         outcome.wait().clone().and(written)
@@ -145,7 +145,7 @@ impl Connections {
     }
 
     pub fn is_in_own_process(&self) -> bool {
-        self.process == std::process::id()
+        self.pool.is_in_own_process()
     }
 
     fn refuse_if_forked(&self) -> Result<()> {
@@ -159,23 +159,17 @@ impl Connections {
         self.refuse_if_forked()?;
         let reader = self.take_connection()?;
         let outcome = work(&reader);
-        self.put_back(reader);
+        self.pool.put_back(reader);
         outcome
     }
 
     fn take_connection(&self) -> Result<Reader> {
-        let idle = self.idle.lock().pop();
-        idle.map_or_else(|| self.connect(), Ok)
-    }
-
-    fn put_back(&self, mut reader: Reader) {
-        if reader.reset().is_ok() {
-            self.idle.lock().push(reader);
-        }
+        self.pool.take(|| self.connect())
     }
 
     fn connect(&self) -> Result<Reader> {
         let path = self.disk.path(CATALOG_FILE);
+        close_inherited(&path)?;
         match path.metadata() {
             _ if self.may_create => {}
             Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Err(damaged("the file is missing")),
@@ -204,8 +198,8 @@ impl Drop for Connections {
     /// Closing empties the log into the catalog. If the log turns out damaged halfway, the catalog is left part old
     /// and part new, perhaps with the new count, and SQLite would not say so.
     fn drop(&mut self) {
-        let is_ours = self.is_in_own_process();
-        let Some(reader) = self.idle.get_mut().last().filter(|_| is_ours) else { return };
+        let idle = self.is_in_own_process().then(|| self.pool.idle.lock());
+        let Some(reader) = idle.as_ref().and_then(|idle| idle.last()) else { return };
         if reader.connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)").is_err_and(|cause| is_damaged_page(&cause))
         {
             self.receipt.write(i64::MAX);

@@ -23,6 +23,7 @@ mod object;
 mod objects;
 mod page;
 mod pins;
+mod pool;
 mod reader;
 mod receipt;
 mod record;
