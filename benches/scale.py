@@ -45,7 +45,9 @@ class Bench:
         with self.session() as firndb:
             seconds = statistics.median([firndb.time(statement) for statement in statements])
             pid = firndb.process.pid
-            print(f"| {name} | {seconds * 1000:,.1f} | {processor_seconds(pid):.2f} | {peak_mib(pid):,.0f} |", flush=True)
+            print(
+                f"| {name} | {seconds * 1000:,.1f} | {processor_seconds(pid):.2f} | {peak_mib(pid):,.0f} |", flush=True
+            )
 
     def expect(self, query: str, rows: list[list[object]]) -> None:
         if (found := self.rows(query)) != rows:

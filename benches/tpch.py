@@ -83,7 +83,7 @@ def compare(ours: Engine, theirs: Engine, repeats: int) -> None:
         if not is_same_answer(our_rows, their_rows):
             sys.exit(f"Q{number} gave other rows than DuckLake:\n{our_rows[:20]}\n{their_rows[:20]}")
         runs = [(milliseconds(ours, query), milliseconds(theirs, query)) for _ in range(repeats)]
-        our_time, their_time = map(statistics.median, zip(*runs))
+        our_time, their_time = map(statistics.median, zip(*runs, strict=True))
         our_total, their_total = our_total + our_time, their_total + their_time
         print(f"| Q{number} | {our_time:.0f} | {their_time:.0f} | {our_time / their_time:.2f} |", flush=True)
     print(f"| All | {our_total:.0f} | {their_total:.0f} | {our_total / their_total:.2f} |")
