@@ -43,6 +43,17 @@ pub struct Error {
     message: String,
     /// The code of the exception, if a procedure raised this.
     raised_code: Option<i16>,
+    data_fault: Option<DataFault>,
+}
+
+/// What is wrong with the data, where an [`ErrorKind::Invalid`] is not the statement's own fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DataFault {
+    /// A value does not convert or does not fit, or a calculation on it has no result.
+    Value,
+    /// A row breaks a `NOT NULL` or `CHECK` constraint.
+    Constraint,
 }
 
 impl Error {
@@ -51,8 +62,13 @@ impl Error {
         self.kind
     }
 
+    /// What is wrong with the data, if that is the cause.
+    pub fn data_fault(&self) -> Option<DataFault> {
+        self.data_fault
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), raised_code: None }
+        Self { kind, message: message.into(), raised_code: None, data_fault: None }
     }
 
     pub(crate) fn raised_with(self, code: i16) -> Self {
@@ -65,6 +81,14 @@ impl Error {
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn bad_value(message: impl Into<String>) -> Self {
+        Self { data_fault: Some(DataFault::Value), ..Self::invalid(message) }
+    }
+
+    pub(crate) fn violation(message: impl Into<String>) -> Self {
+        Self { data_fault: Some(DataFault::Constraint), ..Self::invalid(message) }
     }
 
     pub(crate) fn unsupported(message: impl Into<String>) -> Self {

@@ -60,7 +60,7 @@ mod version;
 
 pub use arrow;
 pub use catalog::ObjectKind;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{DataFault, Error, ErrorKind, Result};
 #[cfg(feature = "sql")]
 pub use iceberg::{ExportInfo, ExportOptions, ExportReport, ExportedSnapshot};
 pub use monitor::{Monitor, ScanStats, Stats};
@@ -72,7 +72,7 @@ pub use service::{
     VacuumReport,
 };
 #[cfg(feature = "sql")]
-pub use sql::{Parameter, Prepared, QueryResult, ScriptStatement, Session, StatementSplitter};
+pub use sql::{BatchSource, Parameter, Prepared, QueryResult, ScriptStatement, Session, StatementSplitter};
 pub use store::{Clock, FaultInjector, FileOperation};
 pub use table::{
     At, Batches, ChangeKind, Changes, ClusterKey, Database, IntoBatch, Merge, ObjectInfo, Options, Outcome, Publish,

@@ -1,5 +1,5 @@
 //! The `firndb` program.
 
 fn main() -> std::process::ExitCode {
-    firndb::cli::main()
+    firndb::cli::main(&std::env::args_os().collect::<Vec<_>>()).into()
 }

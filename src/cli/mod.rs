@@ -11,10 +11,10 @@ mod serve;
 mod shell;
 mod table;
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader, IsTerminal};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
@@ -82,33 +82,33 @@ enum Command {
     },
 }
 
-/// Runs the program on the process's arguments and standard streams.
-pub fn main() -> ExitCode {
+/// Runs the program on the process's standard streams, and returns its exit status. The first argument is its name.
+pub fn main(arguments: &[OsString]) -> u8 {
     quieten_file_readers();
-    if std::env::args_os().nth(1).is_some_and(|first| first == "bench") {
-        let bench = bench::Arguments::parse_from(std::env::args_os().skip(1));
+    if arguments.get(1).is_some_and(|first| first == "bench") {
+        let bench = bench::Arguments::parse_from(arguments.iter().skip(1));
         let mut printer = Printer::new(bench.format());
         return exit_code(bench.run(&mut printer).map(|()| true), &mut printer);
     }
-    let arguments = Arguments::parse();
+    let arguments = Arguments::parse_from(arguments);
     let mut printer = Printer::new(arguments.format);
     // One deep stack serves all statements, each of which would otherwise map its own.
     exit_code(with_deep_stack(|| run(&arguments, &mut printer)), &mut printer)
 }
 
-fn exit_code(outcome: Result<bool, Failure>, printer: &mut Printer) -> ExitCode {
+fn exit_code(outcome: Result<bool, Failure>, printer: &mut Printer) -> u8 {
     let outcome = match outcome {
         Err(Failure::Work(error)) => printer.error(&error).map(|()| false),
         other => other,
     };
     match outcome {
-        Ok(true) => ExitCode::SUCCESS,
-        Err(Failure::Output(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => CLOSED_PIPE_STATUS.into(),
+        Ok(true) => 0,
+        Err(Failure::Output(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => CLOSED_PIPE_STATUS,
         Err(Failure::Output(cause)) => {
             output::notify(&format!("error: cannot write the result: {cause}"));
-            ExitCode::FAILURE
+            1
         }
-        Ok(false) | Err(Failure::Work(_)) => ExitCode::FAILURE,
+        Ok(false) | Err(Failure::Work(_)) => 1,
     }
 }
 

@@ -85,6 +85,11 @@ impl<'a> Context<'a> {
         if let Some(custom) = &self.settings.custom {
             return Ok(custom.table.clone());
         }
+        if self.settings.registered.has(name) {
+            return Err(Error::invalid(format!(
+                "{name} is registered data, which cannot be changed; unregister it, or give a table's schema too"
+            )));
+        }
         let table = self.statement.resolve(name, ObjectKind::Table)?;
         if table.object.dynamic().is_some() {
             return Err(read_only(&table));
@@ -191,6 +196,12 @@ impl Environment for Context<'_> {
                 "{what} cannot be read with that AT, BEFORE or CHANGES; put the clause on a table"
             ))
         };
+        if self.views.borrow().is_empty()
+            && let Some(plan) = self.settings.registered.plan(name, &statement.monitor)
+        {
+            self.note_unrepeatable();
+            return if is_present { plan } else { Err(has_no_past(name)) };
+        }
         if let Some(report) = describe::information_schema(self, planner, name)? {
             self.unless_following(name)?;
             self.note_unrepeatable();

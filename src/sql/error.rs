@@ -38,7 +38,7 @@ impl From<DataFusionError> for Error {
 }
 
 pub(crate) fn division_by_zero() -> Error {
-    Error::invalid("Division by zero; guard the divisor with NULLIF, or use DIV0")
+    Error::bad_value("Division by zero; guard the divisor with NULLIF, or use DIV0")
 }
 
 /// The start of a message, since DataFusion's can go on to print whole plans.

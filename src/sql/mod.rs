@@ -33,6 +33,7 @@ mod statements;
 mod syntax;
 mod tasks;
 
+pub use files::BatchSource;
 pub use parameter::Parameter;
 pub use result::QueryResult;
 pub(crate) use row_expression::compile_expression;

@@ -94,6 +94,11 @@ impl QueryResult {
         &self.query_id
     }
 
+    /// How many rows it inserted, updated, deleted or loaded, if it is such a statement.
+    pub fn rows_changed(&self) -> Option<u64> {
+        self.rows_changed
+    }
+
     /// What the statement read and wrote. It is final once the batches have been read, until the session's next statement.
     pub fn stats(&self) -> Stats {
         self.monitor.stats()

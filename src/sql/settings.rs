@@ -8,6 +8,7 @@ use datafusion::common::ScalarValue;
 use parking_lot::Mutex;
 
 use super::constant::Constant;
+use super::files::Registrations;
 use super::query;
 use super::recall::Recorder;
 use super::script::Variables;
@@ -116,6 +117,7 @@ pub(super) struct Settings {
     pub engine: query::Engine,
     pub variables: BTreeMap<String, ScalarValue>,
     pub script: Variables,
+    pub registered: Registrations,
     pub branch: Option<Identifier>,
     /// Oldest first.
     pub statements: VecDeque<StatementId>,
@@ -150,6 +152,7 @@ impl Settings {
             engine,
             variables: BTreeMap::new(),
             script: Variables::default(),
+            registered: Registrations::default(),
             branch: None,
             statements: VecDeque::new(),
             copies: Mutex::default(),

@@ -17,10 +17,10 @@ pub(super) const STRICT: CastOptions<'static> =
 /// Converts between types of one family. Decimals round to the column's scale, and times are cut to its precision.
 pub(crate) fn conform(array: &ArrayRef, column: &Column) -> Result<ArrayRef> {
     if column.not_null && array.logical_null_count() > 0 {
-        return Err(Error::invalid(format!("column {column} is NOT NULL and cannot take NULL; give it a value")));
+        return Err(Error::violation(format!("column {column} is NOT NULL and cannot take NULL; give it a value")));
     }
     to_type(array, column.column_type).map_err(|cause| {
-        Error::invalid(format!(
+        Error::bad_value(format!(
             "column {column} is {}: {cause}; change the value, or widen the column",
             column.column_type
         ))

@@ -37,6 +37,8 @@ mod pruning;
 #[cfg(feature = "sql")]
 mod recall;
 #[cfg(feature = "sql")]
+mod registered;
+#[cfg(feature = "sql")]
 mod scenarios;
 #[cfg(feature = "sql")]
 mod scheduler;

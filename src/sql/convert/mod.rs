@@ -180,7 +180,7 @@ impl Conversion {
             Time { .. } => ("Time", "write it as HH24:MI:SS"),
             _ => ("Timestamp", "write it as YYYY-MM-DD HH24:MI:SS, or give TO_TIMESTAMP its format"),
         };
-        Error::invalid(match (fault, to) {
+        Error::bad_value(match (fault, to) {
             (Fault::Unrecognized, _) => format!("{noun} '{value}' is not recognized; {remedy}"),
             (_, Varchar { .. } | Binary { .. }) => {
                 format!("{noun} '{value}' is too long for {to} and would be truncated; use a longer type")

@@ -259,7 +259,7 @@ impl<'a> Call<'a> {
     pub(super) fn exacts(&self, mut compute: impl FnMut(usize) -> Result<Option<i128>>) -> Result<ArrayRef> {
         let overflow = || {
             let remedy = if self.result == ColumnType::Int { "NUMBER(38,0)" } else { "FLOAT" };
-            Error::invalid(format!("the result is out of range for {}; cast the argument to {remedy}", self.result))
+            Error::bad_value(format!("the result is out of range for {}; cast the argument to {remedy}", self.result))
         };
         let ColumnType::Number { precision, .. } = self.result else {
             return self.ints(|row| compute(row)?.and_then(|digits| digits.try_into().ok()).ok_or_else(overflow));

@@ -16,7 +16,7 @@ pub(super) const DAY: i64 = 86_400 * SECOND;
 const CALENDAR: Range<i64> = -62_135_596_800..253_402_300_800;
 
 pub(super) fn out_of_range() -> Error {
-    Error::invalid("the date is out of range; keep it within the years 1 to 9999")
+    Error::bad_value("the date is out of range; keep it within the years 1 to 9999")
 }
 
 impl Moment {

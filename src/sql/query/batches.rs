@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
@@ -11,6 +11,7 @@ use datafusion::execution::TaskContext;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::channel::mpsc::{Receiver, Sender, channel};
 use futures::{FutureExt, SinkExt, StreamExt};
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 
@@ -23,14 +24,19 @@ const WORKER_STACK_BYTES: usize = 64 << 20;
 
 /// The process has one set of workers, so that more sessions do not mean more threads than cores.
 pub(super) fn runtime() -> Result<&'static Runtime> {
-    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-        Builder::new_multi_thread()
-            .thread_name("firndb-query")
-            .thread_stack_size(WORKER_STACK_BYTES)
-            .enable_time()
-            .build()
-    });
-    RUNTIME.as_ref().map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start the query threads: {cause}")))
+    static RUNTIME: Mutex<Option<(u32, &'static Runtime)>> = Mutex::new(None);
+    let (mut started, process) = (RUNTIME.lock(), std::process::id());
+    // A forked child has none of its parent's threads.
+    if let Some((_, runtime)) = started.filter(|(owner, _)| *owner == process) {
+        return Ok(runtime);
+    }
+    let runtime = Builder::new_multi_thread()
+        .thread_name("firndb-query")
+        .thread_stack_size(WORKER_STACK_BYTES)
+        .enable_time()
+        .build()
+        .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start the query threads: {cause}")))?;
+    Ok(started.insert((process, Box::leak(Box::new(runtime)))).1)
 }
 
 /// A query's result as it is produced. It ends after an error, and dropping it stops the query.

@@ -2,6 +2,7 @@
 
 mod dynamic;
 mod export;
+mod host;
 mod pipe;
 mod prepared;
 mod task;

@@ -81,11 +81,23 @@ impl Session {
         &mut self,
         work: impl FnOnce(&mut Statement<'_>, &mut Settings) -> Result<Output>,
     ) -> Result<Answer> {
-        self.refuse_if_aborted()?;
-        if !self.settings.parameters.autocommit {
-            self.begin()?;
-        }
+        self.prepare_to_change()?;
         self.statement(work)
+    }
+
+    pub(super) fn prepare_to_change(&mut self) -> Result<()> {
+        self.refuse_if_aborted()?;
+        if self.settings.parameters.autocommit { Ok(()) } else { self.begin() }
+    }
+
+    /// As [`Self::statement`], for work that may be several statements.
+    pub(super) fn with_transaction<T>(&mut self, work: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
+        if let Some(Open { transaction: Some(transaction), .. }) = self.transactions.open.last_mut() {
+            return work(transaction);
+        }
+        let mut transaction = Transaction::new(&self.database, false, Some(self.monitor.clone()))?;
+        let outcome = work(&mut transaction)?;
+        transaction.commit().map(|_| outcome)
     }
 
     /// Runs a procedure or anonymous block, which `name` describes, and rolls back what it leaves open.

@@ -151,7 +151,7 @@ impl CompiledCheck {
         };
         let values = inputs.iter().zip(&columns).map(shown).collect::<Vec<_>>().join(", ");
         let (name, sql) = (display_name(&self.check.name), &self.check.sql);
-        Err(Error::invalid(format!(
+        Err(Error::violation(format!(
             "CHECK constraint {name} ({sql}) is violated by a row with {values}; change the row or the constraint"
         )))
     }

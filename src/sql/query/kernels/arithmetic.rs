@@ -185,7 +185,7 @@ impl Operands<'_> {
             (array_value_to_string(self.left, left_row)?, array_value_to_string(self.right, right_row)?);
         let (symbol, result) = (self.arithmetic.operation.symbol(), self.arithmetic.result);
         let wider = if result == ColumnType::Int { "NUMBER" } else { "FLOAT" };
-        Ok(Error::invalid(format!(
+        Ok(Error::bad_value(format!(
             "numeric overflow: {left} {symbol} {right} is out of range for {result}; cast an operand to {wider}"
         )))
     }

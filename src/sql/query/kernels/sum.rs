@@ -83,7 +83,7 @@ impl Finish {
 }
 
 pub(super) fn overflow() -> Error {
-    Error::invalid("numeric overflow: a sum is out of range for NUMBER(38); cast its argument to FLOAT")
+    Error::bad_value("numeric overflow: a sum is out of range for NUMBER(38); cast its argument to FLOAT")
 }
 
 impl AggregateUDFImpl for Sum {
