@@ -9,4 +9,5 @@ os.environ["DO_NOT_TRACK"] = "1"
 
 @pytest.fixture(scope="class")
 def dbt_profile_target(tmp_path_factory):
-    return {"type": "firndb", "path": str(tmp_path_factory.mktemp("db")), "threads": 4}
+    # dbt's suite expects the catalog to spell the database as the profile does.
+    return {"type": "firndb", "path": str(tmp_path_factory.mktemp("db")), "database": "MAIN", "threads": 4}

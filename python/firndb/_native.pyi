@@ -4,6 +4,22 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias, final
 
+__all__ = [
+    "VERSION",
+    "Connection",
+    "Predicate",
+    "Reader",
+    "Rows",
+    "Service",
+    "Stream",
+    "Table",
+    "Workload",
+    "cut_off_streams",
+    "json_texts",
+    "run_program",
+    "split_script",
+]
+
 _Written: TypeAlias = tuple[int, int, int, str]
 _Parameters: TypeAlias = list[object] | dict[str, object]
 

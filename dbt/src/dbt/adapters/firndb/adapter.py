@@ -14,7 +14,11 @@ from dbt.adapters.sql.impl import SQLAdapter
 from dbt_common.contracts.constraints import ConstraintType
 from dbt_common.exceptions import DbtDatabaseError
 
-_RELATION_TYPES = {"VIEW": "view", "MATERIALIZED VIEW": "materialized_view", "DYNAMIC TABLE": "dynamic_table"}
+_RELATION_TYPES: dict[str, Any] = {
+    "VIEW": "view",
+    "MATERIALIZED VIEW": "materialized_view",
+    "DYNAMIC TABLE": "dynamic_table",
+}
 _SEED_ROWS = "dbt_seed_rows"
 
 
@@ -104,7 +108,7 @@ class FirndbAdapter(SQLAdapter):
         return list(self.add_query(f"select {columns} from identifier(?)", bindings=[source])[1].fetchall())
 
     def _written(self, database: str) -> str:
-        return self.quote(database) if self.config.quoting["database"] else database
+        return str(self.quote(database)) if self.config.quoting["database"] else database
 
     @staticmethod
     def _stored(name: str, is_quoted: bool) -> str:
