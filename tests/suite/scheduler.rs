@@ -42,7 +42,7 @@ fn serve(database: &Database) -> Service {
     database.start_service(&ServiceOptions::default().poll_interval(Duration::from_millis(5))).unwrap()
 }
 
-/// A manual clock that stands still while a lock is awaited, so that a blocked task meets only the ticks it is given.
+/// A manual clock that stands still while a lock is awaited, so that tasks meet only the ticks that they are given.
 struct Patient(Arc<ManualClock>);
 
 impl Clock for Patient {
@@ -51,20 +51,22 @@ impl Clock for Patient {
     }
 }
 
+fn patient(db: &TestDb) -> Database {
+    Database::open_with(db.path(), &Options::default().clock(Arc::new(Patient(db.clock.clone())))).unwrap()
+}
+
 /// Its table `gate` blocks any task that deletes from it, until the transaction is dropped.
 fn gated(db: &TestDb) -> (Database, firndb::Transaction) {
-    let database =
-        Database::open_with(db.path(), &Options::default().clock(Arc::new(Patient(db.clock.clone())))).unwrap();
     let (gate, mut holder) = (db.table_of("gate", &[(1, 1)]), db.begin().unwrap());
     holder.lock_table(&gate).unwrap();
-    (database, holder)
+    (patient(db), holder)
 }
 
 #[test]
 fn three_services_on_one_database_run_each_tick_once() -> Result<()> {
     let db = TestDb::new();
     sql(&db, "CREATE TABLE t (n INT); CREATE TASK a SCHEDULE = '1 s' AS INSERT INTO t VALUES (1); ALTER TASK a RESUME");
-    let services = [(); 3].map(|()| serve(&db.reopen()));
+    let services = [(); 3].map(|()| serve(&patient(&db)));
     for _ in 0..20 {
         db.clock.advance(SECOND);
         std::thread::scope(|scope| services.iter().for_each(|it| _ = scope.spawn(|| it.catch_up().unwrap())));

@@ -77,7 +77,8 @@ fn changes_from_a_source_larger_than_memory_spill() {
 #[test]
 fn one_key_that_fills_memory_on_both_sides_is_refused() {
     let (_db, mut session) = with_tables(SMALL_LIMIT);
-    let hot = "SELECT MAX(a.s || b.s) FROM a JOIN b ON SIGN(a.n + 1) = SIGN(b.n + 1)";
+    rows(&mut session, "CREATE TABLE hot AS SELECT SIGN(n + 1) k, REPEAT(s, 30) s FROM a").unwrap();
+    let hot = "SELECT a.s, b.s FROM hot a JOIN hot b ON a.k = b.k LIMIT 1";
     fails(rows(&mut session, hot), ErrorKind::LimitExceeded, &["MEMORY_LIMIT"]);
 }
 

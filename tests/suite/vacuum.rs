@@ -192,7 +192,7 @@ fn the_directory_shrinks_back_once_everything_is_dropped_and_expired() -> Result
     db.vacuum()?;
     let empty = directory_size(db.path());
     db.create_schema("s")?;
-    let t = db.table_of("s.t", &(0..20_000).map(|id| (id, id * id * id % 1_000_003)).collect::<Vec<_>>());
+    let t = db.table_of("s.t", &(0..40_000).map(|id| (id, id * id * id % 1_000_000_007)).collect::<Vec<_>>());
     for id in 0..100 {
         t.update(&col("id").eq(id), &[("v", 0.into())])?;
     }

@@ -42,8 +42,8 @@ fn filters_compare_a_bare_column_with_a_literal_of_its_type() {
 fn a_join_converts_the_key_that_is_not_stored() {
     check_with(
         "
-        select 1 from (select * from values (1), (2)) v join typed on v.column1 = d => [(try_cast<NUMBER(15,2)>(V.COLUMN1), D)]
-        select 1 from typed join (select * from values (1::number), (2)) v on i = column1 => [(try_cast<INT>(V.COLUMN1), I)]
+        select 1 from (select * from values (1), (2)) v join typed on v.column1 = d => [(D, try_cast<NUMBER(15,2)>(V.COLUMN1))]
+        select 1 from typed join (select * from values (1::number), (2)) v on i = column1 => [(I, try_cast<INT>(V.COLUMN1))]
         ",
         |sql| attribute(sql, ", on="),
     );
