@@ -17,7 +17,7 @@ from dbt.tests.adapter.basic import (
     test_table_materialization,
     test_validate_connection,
 )
-from dbt.tests.util import AnyFloat, AnyString
+from dbt.tests.util import AnyInteger, AnyString
 
 
 class TestSimpleMaterializations(test_base.BaseSimpleMaterializations):
@@ -78,7 +78,7 @@ class TestValidateConnection(test_validate_connection.BaseValidateConnection):
 
 def table_stats():
     def stat(id, label):
-        return {"id": id, "label": label, "value": AnyFloat(), "description": AnyString(), "include": True}
+        return {"id": id, "label": label, "value": AnyInteger(), "description": AnyString(), "include": True}
 
     has_stats = {**expected_catalog.no_stats()["has_stats"], "value": True}
     return {"has_stats": has_stats, "row_count": stat("row_count", "Rows"), "bytes": stat("bytes", "Size")}
@@ -93,7 +93,6 @@ CATALOG = {
     "table_type": "BASE TABLE",
     "seed_stats": table_stats(),
     "case": str.upper,
-    "case_columns": True,
 }
 
 
@@ -107,4 +106,8 @@ class TestDocsGenReferences(test_docs_generate.BaseDocsGenReferences):
     @pytest.fixture(scope="class")
     def expected_catalog(self, project):
         stats = {"model_stats": table_stats(), "view_summary_stats": expected_catalog.no_stats()}
-        return expected_catalog.expected_references_catalog(project, bigint_type="NUMBER", **stats, **CATALOG)
+        catalog = expected_catalog.expected_references_catalog(project, bigint_type="NUMBER", **stats, **CATALOG)
+        # The seed quotes its columns, but this alias is unquoted.
+        columns = catalog["nodes"]["model.test.view_summary"]["columns"]
+        columns["CT"] = {**columns.pop("ct"), "name": "CT"}
+        return catalog
