@@ -16,7 +16,8 @@ use crate::support::{TestDb, ints};
 /// A column of each type for each shape of numbers. `nulls` is the chance of a NULL.
 fn columns(random: &mut Rng, rows: usize, nulls: f64) -> Vec<ArrayRef> {
     let bits = random.u32(1..64);
-    let shapes: [&dyn Fn(&mut Rng, i64) -> i64; 6] = [
+    type Shape<'a> = &'a dyn Fn(&mut Rng, i64) -> i64;
+    let shapes: [Shape; 6] = [
         &|random, _| random.i64(..),
         &|random, _| random.i64(..) >> bits,
         &|random, _| i64::MAX - random.i64(0..300),
