@@ -44,7 +44,9 @@ pub(crate) struct BlockFilter<'a>(&'a [Line]);
 
 impl BlockFilter<'_> {
     pub fn may_hold(self, term: u64) -> bool {
-        self.0.get(line_of(term, self.0.len())).is_some_and(|line| bits_of(term).all(|(at, mask)| line[at] & mask != 0))
+        // With no branch on a line's bits, the processor waits for the lines of many blocks at once.
+        let missing = |line: &Line| bits_of(term).fold(0, |missing, (at, mask)| missing | (mask & !line[at]));
+        self.0.get(line_of(term, self.0.len())).is_some_and(|line| missing(line) == 0)
     }
 }
 
@@ -141,7 +143,7 @@ impl SearchIndex {
     pub fn any_block(&self, positions: &Range<u32>, passes: impl Fn(BlockFilter<'_>) -> bool) -> Result<bool> {
         let first = self.blocks.partition_point(|(rows, _)| rows.end <= positions.start);
         for (_, filter) in self.blocks[first..].iter().take_while(|(rows, _)| rows.start < positions.end) {
-            if passes(BlockFilter(self.bytes.read(filter.clone())?.as_chunks().0)) {
+            if self.bytes.look_at(filter.clone(), |lines| passes(BlockFilter(lines.as_chunks().0)))? {
                 return Ok(true);
             }
         }

@@ -96,7 +96,10 @@ impl Test {
             (Self::Substring(text, occurrence), _) => occurrence.passing(text, chunk, rows),
             (Self::In(keys), Chunk::Narrow(narrow)) => members(narrow, keys, rows),
             (Self::NotIn(keys), Chunk::Narrow(narrow)) => !&members(narrow, keys, rows),
-            (Self::In(keys), Chunk::Arrow(array)) => test_keys(array, |key| keys.contains(key)),
+            (Self::In(keys), Chunk::Arrow(array)) => match keys.all() {
+                [Key::Bytes(only)] => test_keys(array, |key| matches!(key, KeyRef::Bytes(bytes) if bytes == only)),
+                _ => test_keys(array, |key| keys.contains(key)),
+            },
             (Self::NotIn(keys), Chunk::Arrow(array)) => test_keys(array, |key| !keys.contains(key)),
         };
         valid.map_or(passing.clone(), |valid| valid & &passing)

@@ -71,6 +71,14 @@ impl SealedBytes {
         }
     }
 
+    /// Spares bytes that are in memory the counting of a reference, which stalls a tight loop.
+    pub fn look_at<T>(&self, range: Range<usize>, look: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        match self.run_holding(&range) {
+            Some((run, within)) => Ok(look(&run[within])),
+            None => Ok(look(&self.read(range)?)),
+        }
+    }
+
     pub fn read_all(&self) -> Result<Bytes> {
         self.read(0..self.len())
     }
@@ -104,9 +112,13 @@ impl SealedBytes {
     }
 
     fn in_memory(&self, range: &Range<usize>) -> Option<Bytes> {
+        self.run_holding(range).map(|(run, within)| run.slice(within))
+    }
+
+    fn run_holding(&self, range: &Range<usize>) -> Option<(&Bytes, Range<usize>)> {
         let (start, run) = self.fetched.iter().rfind(|(start, _)| *start <= range.start)?;
         (range.start <= range.end && range.end <= start + run.len())
-            .then(|| run.slice(range.start - start..range.end - start))
+            .then(|| (run, range.start - start..range.end - start))
     }
 
     fn load(&self, runs: &[Range<usize>]) -> Result<Vec<Bytes>> {
