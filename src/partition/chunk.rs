@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::buffer::NullBuffer;
-use arrow::compute::{cast, take};
+use arrow::compute::{cast, concat, take};
 use arrow::datatypes::DataType;
 
 use super::Narrow;
@@ -52,10 +52,26 @@ impl Chunk {
     pub fn to_array(&self, data_type: &DataType, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
         let positions = rows.map(|rows| &rows.values()[..]);
         let array = match self {
-            Self::Narrow(narrow) => return narrow.to_array(data_type, positions),
-            Self::Coded { codes, entries } => take(entries, &codes.to_array(&DataType::UInt32, positions)?, None)?,
+            Self::Narrow(narrow) => return Narrow::joined(&[(narrow, positions)], data_type),
+            Self::Coded { codes, entries } => {
+                take(entries, &Narrow::joined(&[(codes, positions)], &DataType::UInt32)?, None)?
+            }
             Self::Arrow(array) => rows.map_or_else(|| Ok(array.clone()), |rows| take(array, rows, None))?,
         };
         Ok(if array.data_type() == data_type { array } else { cast(&array, data_type)? })
+    }
+
+    /// The same of several chunks, as one array. For a few rows of each, an array apiece would be most of the work.
+    pub fn joined(parts: &[(&Self, Option<&UInt32Array>)], data_type: &DataType) -> Result<ArrayRef> {
+        let narrow = parts.iter().map(|(chunk, rows)| match chunk {
+            Self::Narrow(narrow) => Some((narrow, rows.map(|rows| &rows.values()[..]))),
+            _ => None,
+        });
+        if let Some(narrow) = narrow.collect::<Option<Vec<_>>>() {
+            return Narrow::joined(&narrow, data_type);
+        }
+        let arrays: Vec<_> =
+            parts.iter().map(|(chunk, rows)| chunk.to_array(data_type, *rows)).collect::<Result<_>>()?;
+        Ok(concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     }
 }

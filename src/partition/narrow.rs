@@ -2,7 +2,7 @@
 //!
 //! That makes the cache several times denser than Arrow would, and filters compare many values per instruction.
 
-use arrow::array::{ArrayData, ArrayRef, make_array};
+use arrow::array::{ArrayData, ArrayRef, NullBufferBuilder, make_array};
 use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType};
 
@@ -95,35 +95,48 @@ impl Narrow {
             + self.nulls.as_ref().map_or(0, |nulls| nulls.buffer().len())
     }
 
-    /// The given rows, or all, in a type of 4, 8 or 16 bytes.
-    pub(super) fn to_array(&self, data_type: &DataType, rows: Option<&[u32]>) -> Result<ArrayRef> {
-        let width = data_type.primitive_width().unwrap_or(8);
-        let buffer = match width {
-            4 => self.widen(rows, |value| value as i32),
-            16 => self.widen(rows, i128::from),
-            _ => self.widen(rows, |value| value),
+    /// The given rows of each part, or all, in a type of 4, 8 or 16 bytes.
+    pub(super) fn joined(parts: &[Part<'_>], data_type: &DataType) -> Result<ArrayRef> {
+        let length = parts.iter().map(|(narrow, rows)| rows.map_or(narrow.len(), <[u32]>::len)).sum();
+        let buffer = match data_type.primitive_width() {
+            Some(4) => widen(parts, length, |value| value as i32),
+            Some(16) => widen(parts, length, i128::from),
+            _ => widen(parts, length, |value| value),
         };
-        let nulls = match (&self.nulls, rows) {
-            (Some(nulls), Some(rows)) => Some(rows.iter().map(|row| nulls.is_valid(*row as usize)).collect()),
-            (nulls, _) => nulls.clone(),
-        };
+        let mut valid = NullBufferBuilder::new(length);
+        for (narrow, rows) in parts {
+            match (&narrow.nulls, rows) {
+                (None, _) => valid.append_n_non_nulls(rows.map_or(narrow.len(), <[u32]>::len)),
+                (Some(nulls), None) => valid.append_buffer(nulls),
+                (Some(nulls), Some(rows)) => rows.iter().for_each(|row| valid.append(nulls.is_valid(*row as usize))),
+            }
+        }
         Ok(make_array(
-            ArrayData::builder(data_type.clone()).len(buffer.len() / width).add_buffer(buffer).nulls(nulls).build()?,
+            ArrayData::builder(data_type.clone()).len(length).add_buffer(buffer).nulls(valid.finish()).build()?,
         ))
     }
 
-    fn widen<T: ArrowNativeType>(&self, rows: Option<&[u32]>, convert: impl Fn(i64) -> T) -> Buffer {
-        fn collect<O: Copy + Into<u64>, T>(offsets: &[O], rows: Option<&[u32]>, value: impl Fn(u64) -> T) -> Vec<T> {
-            match rows {
-                Some(rows) => rows.iter().map(|row| value(offsets[*row as usize].into())).collect(),
-                None => offsets.iter().map(|offset| value((*offset).into())).collect(),
-            }
-        }
-        let min = self.min;
-        Buffer::from_vec(with_offsets!(self, |offsets| collect(offsets, rows, |offset| convert(
-            min.wrapping_add_unsigned(offset)
-        ))))
+    fn len(&self) -> usize {
+        with_offsets!(self, |offsets| offsets.len())
     }
+}
+
+type Part<'a> = (&'a Narrow, Option<&'a [u32]>);
+
+fn widen<T: ArrowNativeType>(parts: &[Part<'_>], length: usize, convert: impl Fn(i64) -> T) -> Buffer {
+    fn extend<O: Copy + Into<u64>, T>(all: &mut Vec<T>, offsets: &[O], rows: Option<&[u32]>, value: impl Fn(u64) -> T) {
+        match rows {
+            Some(rows) => all.extend(rows.iter().map(|row| value(offsets[*row as usize].into()))),
+            None => all.extend(offsets.iter().map(|offset| value((*offset).into()))),
+        }
+    }
+    let mut values = Vec::with_capacity(length);
+    for (narrow, rows) in parts {
+        let (min, convert) = (narrow.min, &convert);
+        let value = move |offset| convert(min.wrapping_add_unsigned(offset));
+        with_offsets!(narrow, |offsets| extend(&mut values, offsets, *rows, value));
+    }
+    Buffer::from_vec(values)
 }
 
 fn greatest(codes: &[u16]) -> u16 {

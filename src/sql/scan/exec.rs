@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -29,10 +31,11 @@ use super::totals::Tally;
 use crate::error::{Error, Result};
 use crate::monitor::Technique;
 use crate::table::{ScanPlan, Task};
-use crate::types::Column;
+use crate::types::{Column, bytes_of};
 
 /// Fewer rows than this are not worth another thread.
 const ROWS_PER_LANE: u64 = 32 << 10;
+const MIN_BYTES_OF_CHANGES: usize = 128 << 10;
 /// Waiting for the first lane only saves work, so no lane depends on its being read at all.
 const MAX_WAIT_FOR_FIRST_LANE: Duration = Duration::from_secs(1);
 
@@ -223,8 +226,25 @@ impl ExecutionPlan for TableScanExec {
             if reads_ahead && is_large(&self.plan.tasks[0]) { context.session_config().target_partitions() } else { 1 };
         let tasks = self.steps(lane).map(start).buffered(window);
         let batches = tasks.map_ok(|batches| stream::iter(batches).map(Ok::<_, Error>)).try_flatten().err_into();
+        let reads_changes = self.plan.tasks.first().is_some_and(|task| task.change.is_some());
+        let batches = if reads_changes && limit.is_none() { joining_small(batches).boxed() } else { batches.boxed() };
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
+}
+
+/// Scattered changes leave each task a few rows, and every operator above has a cost for each batch.
+fn joining_small(batches: impl Stream<Item = PlanResult<RecordBatch>>) -> impl Stream<Item = PlanResult<RecordBatch>> {
+    stream::try_unfold(Box::pin(batches.fuse()), |mut input| async move {
+        let (mut held, mut bytes) = (Vec::new(), 0);
+        while bytes < MIN_BYTES_OF_CHANGES
+            && let Some(batch) = input.try_next().await?
+        {
+            bytes += bytes_of(batch.columns()) + batch.num_rows();
+            held.push(batch);
+        }
+        let Some(schema) = held.first().map(RecordBatch::schema) else { return Ok(None) };
+        Ok(Some((concat_batches(&schema, &held)?, input)))
+    })
 }
 
 impl DisplayAs for TableScanExec {

@@ -1,11 +1,11 @@
 //! The unit of a scan: some rows of one partition. Reading it prunes blocks, filters, and builds the survivors.
 
+use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use serde::{Deserialize, Serialize};
 
@@ -127,29 +127,33 @@ impl Source {
         let chunks: Vec<Vec<_>> = projection.columns.iter().map(stored).collect::<Result<_>>()?;
         let is_as_stored = |column: &Column| task.label(column).is_none() && column.id != ColumnId::ROW_ID_TEXT;
         let absorber = absorber.filter(|_| projection.columns.iter().all(is_as_stored));
-        let (mut batches, mut small, mut small_rows) = (Vec::new(), Vec::new(), 0);
+        let build = |pieces: &[(usize, Option<UInt32Array>)], rows: usize| {
+            let columns = projection.columns.iter().zip(projection.schema.fields());
+            let arrays = chunks.iter().zip(columns).map(|(chunks, (column, field))| {
+                let parts = || Vec::from_iter(pieces.iter().map(|(index, taken)| (&*chunks[*index], taken.as_ref())));
+                match task.label(column) {
+                    Some(label) => label.repeat(column.column_type, rows),
+                    None if column.id == ColumnId::ROW_ID_TEXT => row_id_texts(&parts()),
+                    None => Chunk::joined(&parts(), field.data_type()),
+                }
+            });
+            record_batch(&projection.schema, arrays.collect::<Result<_>>()?, rows)
+        };
+        let (mut batches, mut pieces, mut rows) = (Vec::new(), Vec::new(), 0);
         for (index, (_, mask)) in survivors.iter().enumerate() {
             if absorber.is_some_and(|absorb| absorb(&Vec::from_iter(chunks.iter().map(|it| &*it[index])), mask)) {
                 continue;
             }
-            let rows = mask.count_set_bits();
-            let taken = (rows < mask.len() && !chunks.is_empty())
-                .then(|| UInt32Array::from_iter_values(mask.set_indices_u32()));
-            let columns = projection.columns.iter().zip(projection.schema.fields());
-            let arrays = chunks.iter().zip(columns).map(|(chunks, (column, field))| match task.label(column) {
-                Some(label) => label.repeat(column.column_type, rows),
-                None if column.id == ColumnId::ROW_ID_TEXT => row_id_texts(&chunks[index], taken.as_ref()),
-                None => chunks[index].to_array(field.data_type(), taken.as_ref()),
-            });
-            small.push(record_batch(&projection.schema, arrays.collect::<Result<_>>()?, rows)?);
-            small_rows += rows;
-            if small_rows >= MIN_BATCH_ROWS {
-                batches.push(concat_batches(&projection.schema, &small)?);
-                (small, small_rows) = (Vec::new(), 0);
+            let passing = mask.count_set_bits();
+            let is_partial = passing < mask.len() && !chunks.is_empty();
+            pieces.push((index, is_partial.then(|| UInt32Array::from_iter_values(mask.set_indices_u32()))));
+            rows += passing;
+            if rows >= MIN_BATCH_ROWS {
+                batches.push(build(&take(&mut pieces), take(&mut rows))?);
             }
         }
-        if small_rows > 0 {
-            batches.push(concat_batches(&projection.schema, &small)?);
+        if rows > 0 {
+            batches.push(build(&pieces, rows)?);
         }
         Ok(batches)
     }
@@ -201,15 +205,15 @@ impl Source {
         }
         if column.id == ColumnId::ROW_ID_TEXT {
             return of_arrays(
-                &mut self.chunks(task, file, &Column::row_id(), blocks)?.iter().map(|ids| row_id_texts(ids, None)),
+                &mut self.chunks(task, file, &Column::row_id(), blocks)?.iter().map(|ids| row_id_texts(&[(ids, None)])),
             );
         }
         self.engine.partitions.read(file, column, blocks, &self.monitor, self.fills_cache)
     }
 }
 
-fn row_id_texts(ids: &Chunk, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
-    let ids = ids.to_array(&DataType::Int64, rows)?;
+fn row_id_texts(ids: &[(&Chunk, Option<&UInt32Array>)]) -> Result<ArrayRef> {
+    let ids = Chunk::joined(ids, &DataType::Int64)?;
     Ok(Arc::new(StringArray::from_iter_values(
         ids.as_primitive::<Int64Type>().values().iter().map(|id| row_id_text(*id)),
     )))
