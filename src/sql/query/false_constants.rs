@@ -2,6 +2,9 @@
 //!
 //! It learns from `WHERE g = 'a'` that `g` has one value, and still believes so above an outer join or a ROLLUP.
 //! It would then skip sorting by `g`, and group as if the rows were in order.
+//!
+//! The same barrier goes above a union of inputs that have equal columns. DataFusion would sort each input by one of
+//! them, forget at the union that they are equal, and then refuse its own plan.
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,6 +17,7 @@ use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
+use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{
     ChildStats, DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties, StatisticsArgs,
 };
@@ -26,6 +30,7 @@ impl PhysicalOptimizerRule for ForgetFalseConstants {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         let guarded = plan.transform_up(|step| {
             let is_mistaken = adds_nulls(step.as_ref()) && !step.properties().eq_properties.constants().is_empty();
+            let is_mistaken = is_mistaken || hides_equal_columns(step.as_ref());
             Ok(if is_mistaken { Transformed::yes(ForgetExec::above(step)) } else { Transformed::no(step) })
         });
         Ok(guarded?.data)
@@ -45,6 +50,13 @@ fn adds_nulls(step: &dyn ExecutionPlan) -> bool {
     let join = hash_join.or_else(|| step.downcast_ref::<NestedLoopJoinExec>().map(NestedLoopJoinExec::join_type));
     matches!(join, Some(JoinType::Left | JoinType::Right | JoinType::Full))
         || step.downcast_ref::<AggregateExec>().is_some_and(|aggregate| !aggregate.group_expr().is_single())
+}
+
+fn hides_equal_columns(step: &dyn ExecutionPlan) -> bool {
+    let has_equal_columns = |input: &Arc<dyn ExecutionPlan>| {
+        input.properties().eq_properties.eq_group().iter().any(|class| class.len() > 1)
+    };
+    step.is::<UnionExec>() && step.children().into_iter().any(has_equal_columns)
 }
 
 /// Passes rows on, but nothing that is known of their values or order.

@@ -20,6 +20,17 @@ fn rows_are_ordered_with_null_as_the_largest() {
 }
 
 #[test]
+fn a_union_is_ordered_by_either_of_two_equal_columns() {
+    check(
+        "
+        select n, n from t union all select id, id from t where id < 3 order by 2 => 1|1; 2|2; 10|10; 30|30; NULL|NULL
+        select t.id, o.id from t join t o on t.id = o.id union all select n, n from t where n > 10 order by 2 => 1|1; 2|2; 3|3; 30|30
+        select a, row_number() over (order by b) from (select n a, n b from t union all select id, id from t) qualify a > 3 order by 2 => 10|4; 30|5
+        ",
+    );
+}
+
+#[test]
 fn rows_are_grouped_and_qualified() {
     check(
         "
