@@ -15,6 +15,10 @@ mod table;
 mod value;
 mod wait;
 
+/// glibc gives a freed result's pages back at once, and faulting them in again took as long as the next scan itself.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Private to the `firndb` package.
 #[pyo3::pymodule]
 mod _native {
