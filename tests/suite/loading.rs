@@ -226,7 +226,8 @@ fn internal_stages_are_backed_up_and_go_with_their_owners() {
 fn a_pipe_waits_for_a_slow_writer_and_two_services_load_once() {
     let mut landing = Landing::new(Options::default());
     landing.run(&format!("CREATE PIPE p AS {COPY}"));
-    let services = [(); 2].map(|()| landing.database.reopen().start_service(&ServiceOptions::default()).unwrap());
+    let services =
+        [(); 2].map(|()| landing.database.reopen_patiently().start_service(&ServiceOptions::default()).unwrap());
     let rows_after = |landing: &mut Landing, micros| {
         services.iter().for_each(|service| service.catch_up().unwrap());
         landing.database.clock.advance(micros);

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use firndb::arrow::util::display::array_value_to_string;
-use firndb::{Clock, Database, FaultInjector, FileOperation, Options, Result, Service, ServiceOptions, Session};
+use firndb::{Database, FaultInjector, FileOperation, Options, Result, Service, ServiceOptions, Session};
 
 use crate::processes::{Peer, await_release, open, role};
 use crate::support::*;
@@ -42,31 +42,18 @@ fn serve(database: &Database) -> Service {
     database.start_service(&ServiceOptions::default().poll_interval(Duration::from_millis(5))).unwrap()
 }
 
-/// A manual clock that stands still while a lock is awaited, so that tasks meet only the ticks that they are given.
-struct Patient(Arc<ManualClock>);
-
-impl Clock for Patient {
-    fn now_micros(&self) -> i64 {
-        self.0.now_micros()
-    }
-}
-
-fn patient(db: &TestDb) -> Database {
-    Database::open_with(db.path(), &Options::default().clock(Arc::new(Patient(db.clock.clone())))).unwrap()
-}
-
 /// Its table `gate` blocks any task that deletes from it, until the transaction is dropped.
 fn gated(db: &TestDb) -> (Database, firndb::Transaction) {
     let (gate, mut holder) = (db.table_of("gate", &[(1, 1)]), db.begin().unwrap());
     holder.lock_table(&gate).unwrap();
-    (patient(db), holder)
+    (db.reopen_patiently(), holder)
 }
 
 #[test]
 fn three_services_on_one_database_run_each_tick_once() -> Result<()> {
     let db = TestDb::new();
     sql(&db, "CREATE TABLE t (n INT); CREATE TASK a SCHEDULE = '1 s' AS INSERT INTO t VALUES (1); ALTER TASK a RESUME");
-    let services = [(); 3].map(|()| serve(&patient(&db)));
+    let services = [(); 3].map(|()| serve(&db.reopen_patiently()));
     for _ in 0..20 {
         db.clock.advance(SECOND);
         std::thread::scope(|scope| services.iter().for_each(|it| _ = scope.spawn(|| it.catch_up().unwrap())));
@@ -260,8 +247,7 @@ fn three_services_never_double_a_refresh() -> Result<()> {
     let db = TestDb::new();
     let source = db.table_of("source", &[]);
     sql(&db, &format!("CREATE DYNAMIC TABLE journal {JOURNAL}"));
-    let patient = Options::default().clock(Arc::new(Patient(db.clock.clone())));
-    let services = [(); 3].map(|()| serve(&Database::open_with(db.path(), &patient).unwrap()));
+    let services = [(); 3].map(|()| serve(&db.reopen_patiently()));
     for tick in 0..10 {
         source.append(rows(&[(tick, tick)]))?;
         db.clock.advance(SECOND);

@@ -59,6 +59,17 @@ impl Clock for ManualClock {
     }
 }
 
+/// A manual clock that stands still while a lock is awaited.
+#[cfg(feature = "sql")]
+struct Patient(Arc<ManualClock>);
+
+#[cfg(feature = "sql")]
+impl Clock for Patient {
+    fn now_micros(&self) -> i64 {
+        self.0.now_micros()
+    }
+}
+
 #[cfg(feature = "sql")]
 pub fn write_file(path: &Path, text: &str) {
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -96,6 +107,12 @@ impl TestDb {
     /// The same directory with nothing cached, as another process would see it.
     pub fn reopen(&self) -> Database {
         Database::open_with(self.path(), &self.options).unwrap()
+    }
+
+    /// For services, which wait for each other's locks, and must meet only the ticks that a test gives them.
+    #[cfg(feature = "sql")]
+    pub fn reopen_patiently(&self) -> Database {
+        Database::open_with(self.path(), &self.options.clone().clock(Arc::new(Patient(self.clock.clone())))).unwrap()
     }
 
     /// A table of [`spec`] that holds these rows.
