@@ -123,7 +123,7 @@ impl Staging {
     /// Taken on first use: a small insert needs none.
     pub fn lease(&self) -> Result<LeaseId> {
         let mut lease = self.lease.lock();
-        let held = lease.take().map_or_else(|| Lease::acquire(&self.catalog.disk), Ok)?;
+        let held = lease.take().map_or_else(|| self.catalog.new_lease(), Ok)?;
         Ok(lease.insert(held).id())
     }
 

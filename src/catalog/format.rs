@@ -2,6 +2,7 @@
 
 use super::connections::{CATALOG_FILE, Connections};
 use super::sqlite::damaged;
+use super::storage::Place;
 use super::{DATA_DIRECTORY, Definition, Durability, Object, Reader, Writer, commit, vfs};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Disk, Lease, LeaseId};
@@ -15,7 +16,7 @@ pub(super) const FIRST_DATABASE: &str = "MAIN";
 pub(super) const FIRST_SCHEMA: &str = "PUBLIC";
 
 /// Returns the connections and the database's identity.
-pub(super) fn open_or_create(disk: &Disk, now_micros: i64) -> Result<(Connections, i64)> {
+pub(super) fn open_or_create(disk: &Disk, storage: Option<&str>, now_micros: i64) -> Result<(Connections, i64)> {
     let root = disk.path("");
     let foreign = |found: &str| {
         Error::invalid(format!(
@@ -38,10 +39,11 @@ pub(super) fn open_or_create(disk: &Disk, now_micros: i64) -> Result<(Connection
     }
     let create_if_blank = |connections: &Connections| {
         if connections.read(Reader::is_blank)? {
+            let place = storage.map(|address| Place::prepare(address, disk)).transpose()?;
             disk.sync_own_name()?;
             connections.prepare_new_file()?;
             connections.write(Durability::Synced, |writer| {
-                if writer.is_blank()? { create(writer, now_micros) } else { Ok(()) }
+                if writer.is_blank()? { create(writer, place.as_ref(), now_micros) } else { Ok(()) }
             })?;
             disk.sync_directory("")?;
         }
@@ -78,12 +80,13 @@ fn identity(reader: &Reader) -> Result<i64> {
     }
 }
 
-fn create(writer: &Writer<'_>, now_micros: i64) -> Result<()> {
+fn create(writer: &Writer<'_>, place: Option<&Place>, now_micros: i64) -> Result<()> {
     writer.execute_script(&format!(
         "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
     ))?;
     vfs::creating_tables(|| writer.execute_script(include_str!("schema.sql")))?;
     writer.execute("INSERT INTO counter VALUES (?, 0, 0, 3, 0, 0, 0, 0)", [LeaseId::random()])?;
+    writer.set_storage(place)?;
     let commit = commit::begin(writer, now_micros, LeaseId::random())?;
     let (database, schema) = (ObjectId(1), ObjectId(2));
     commit.create(Object::new(database, ObjectId::ROOT, FIRST_DATABASE, Definition::Database))?;

@@ -32,6 +32,7 @@ mod routine;
 mod search;
 mod sqlite;
 mod stage;
+mod storage;
 mod task;
 mod task_graph;
 mod task_runs;
@@ -73,11 +74,13 @@ pub(crate) use task_graph::{TaskGraph, TaskSet};
 pub(crate) use task_runs::{Attempt, Origin, RootState, RunState, TaskRun};
 
 use crate::error::Result;
-use crate::store::{Blob, Clock, Disk, Lease};
+use crate::store::{Blob, Clock, Disk, Lease, LeaseId, Storage};
 use crate::version::{Stamp, StatementId, Version};
 
 pub(crate) struct Catalog {
+    /// This machine's directory.
     pub disk: Disk,
+    pub storage: Storage,
     pub clock: Arc<dyn Clock>,
     /// Random, and fixed when the database is created.
     pub identity: i64,
@@ -90,13 +93,15 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     /// Opens the database in a directory, creating it if the directory is missing or empty.
-    pub fn open(disk: Disk, clock: Arc<dyn Clock>) -> Result<Self> {
-        let (connections, identity) = format::open_or_create(&disk, clock.now_micros())?;
+    pub fn open(disk: Disk, storage: Option<&str>, clock: Arc<dyn Clock>) -> Result<Self> {
+        let (connections, identity) = format::open_or_create(&disk, storage, clock.now_micros())?;
+        let storage = connections.read(|reader| reader.storage(storage, &disk))?;
         disk.create_directory(DATA_DIRECTORY)?;
         disk.create_directory(Lease::DIRECTORY)?;
         Ok(Self {
             pins: Arc::new(pins::Pins::new(Lease::acquire(&disk)?)),
             disk,
+            storage,
             clock,
             identity,
             connections,
@@ -122,6 +127,15 @@ impl Catalog {
             let copied = (reader.head()?.version, reader.blobs_in_files()?);
             reader.copy_to(target, key).map(|()| copied)
         })
+    }
+
+    pub fn new_lease(&self) -> Result<Lease> {
+        Lease::acquire(&self.disk)
+    }
+
+    /// Once false, false for ever.
+    pub fn is_alive(&self, lease: LeaseId) -> Result<bool> {
+        lease.is_alive(&self.disk)
     }
 
     pub fn shrink(&self) -> Result<()> {

@@ -129,6 +129,8 @@ impl Reader {
         let mut copy = sqlite::open(&target.path(key), true)?;
         copy.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         Backup::new(&self.connection, &mut copy)?.run_to_completion(i32::MAX, Duration::ZERO, None)?;
+        // A copy has its files beside it.
+        copy.execute("DELETE FROM storage", [])?;
         copy.close().map_err(|(_, cause)| cause.into())
     }
 

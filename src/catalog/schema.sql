@@ -1,6 +1,9 @@
 -- What a release must know to open this database, beyond the format version.
 CREATE TABLE features (name TEXT PRIMARY KEY) STRICT;
 
+-- Where the data files are, if not beside the catalog: in a folder of their own below an address.
+CREATE TABLE storage (address TEXT NOT NULL, folder TEXT NOT NULL) STRICT;
+
 -- One row. Commits, statements and objects' pasts are complete from the version history_from.
 CREATE TABLE counter (
     identity INTEGER NOT NULL,

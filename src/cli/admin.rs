@@ -5,23 +5,15 @@ use std::path::Path;
 
 use super::cells::printable;
 use super::output::Failure;
-use crate::{Database, Error};
-
-/// `Database::open` would make a new database in a mistyped or emptied directory, and find nothing wrong with it.
-fn open_existing(directory: &Path) -> Result<Database, Error> {
-    match std::fs::read_dir(directory).map_err(|cause| Error::io("open", directory, &cause))?.next() {
-        Some(_) => Database::open(directory),
-        None => Err(Error::invalid(format!("{} is empty; name the directory of a database", directory.display()))),
-    }
-}
+use crate::Database;
 
 fn say(line: &str) -> Result<(), Failure> {
     writeln!(io::stdout(), "{}", printable(line)).map_err(Failure::Output)
 }
 
 /// Returns whether the database is sound.
-pub(super) fn check(directory: &Path) -> Result<bool, Failure> {
-    let report = open_existing(directory)?.check()?;
+pub(super) fn check(database: &Database) -> Result<bool, Failure> {
+    let report = database.check()?;
     report.problems.iter().try_for_each(|problem| say(&problem.to_string()))?;
     let verdict = if report.is_sound() { "sound".into() } else { format!("{} problem(s)", report.problems.len()) };
     say(&format!(
@@ -31,8 +23,8 @@ pub(super) fn check(directory: &Path) -> Result<bool, Failure> {
     Ok(report.is_sound())
 }
 
-pub(super) fn backup(directory: &Path, target: &Path) -> Result<(), Failure> {
-    let report = open_existing(directory)?.backup(target)?;
+pub(super) fn backup(database: &Database, target: &Path) -> Result<(), Failure> {
+    let report = database.backup(target)?;
     say(&format!(
         "Backed up version {} to {}: {} file(s), {} bytes",
         report.version,
@@ -43,12 +35,11 @@ pub(super) fn backup(directory: &Path, target: &Path) -> Result<(), Failure> {
 }
 
 pub(super) fn recover(
-    directory: &Path,
+    database: &Database,
     table: &str,
     version: Option<u64>,
     new_name: Option<&str>,
 ) -> Result<(), Failure> {
-    let database = open_existing(directory)?;
     let name = database.recover(table, version.map(Into::into), new_name)?;
     let recovered = database.table(&name)?;
     let (rows, origin) = (recovered.snapshot()?.row_count(), recovered.versions()?.into_iter().next());

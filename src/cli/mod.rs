@@ -22,7 +22,7 @@ use self::output::{Failure, Format, Printer};
 use self::script::Origin;
 use crate::sql::files::expects_panic;
 use crate::sql::with_deep_stack;
-use crate::{Database, Error, Session};
+use crate::{Database, Error, Options, Session};
 
 /// What shells report for a program whose reader has gone away.
 const CLOSED_PIPE_STATUS: u8 = 141;
@@ -50,8 +50,27 @@ struct Arguments {
     /// Go on after a statement fails; the exit status is still 1
     #[arg(long)]
     keep_going: bool,
+    /// Where a new database keeps its data files, as s3://bucket/prefix; it is remembered
+    #[arg(long, value_name = "URL")]
+    storage: Option<String>,
     #[command(subcommand)]
     command: Option<Command>,
+}
+
+impl Arguments {
+    fn open(&self) -> Result<Database, Error> {
+        let options = self.storage.iter().fold(Options::default(), Options::storage);
+        Database::open_with(&self.database, &options)
+    }
+
+    /// A new database in a mistyped or emptied directory would have nothing wrong with it.
+    fn open_existing(&self) -> Result<Database, Error> {
+        let directory = &self.database;
+        match std::fs::read_dir(directory).map_err(|cause| Error::io("open", directory, &cause))?.next() {
+            Some(_) => self.open(),
+            None => Err(Error::invalid(format!("{} is empty; name the directory of a database", directory.display()))),
+        }
+    }
 }
 
 #[derive(Subcommand)]
@@ -120,7 +139,7 @@ fn run(arguments: &Arguments, printer: &mut Printer) -> Result<bool, Failure> {
     // First, so that a mistyped script name leaves no new database behind.
     let open = |path| File::open(path).map(|file| (path, file)).map_err(|cause| Error::io("read", path, &cause));
     let file = arguments.file.as_deref().map(open).transpose()?;
-    let database = Database::open(&arguments.database)?;
+    let database = arguments.open()?;
     let mut session = Session::new(&database)?;
     let mut script = script::Runner { session: &mut session, printer, keep_going: arguments.keep_going };
     let succeeded = match (&arguments.sql, file) {
@@ -139,13 +158,12 @@ fn run_command(arguments: &Arguments, command: &Command) -> Result<bool, Failure
     if arguments.sql.is_some() || arguments.file.is_some() {
         return Err(Error::invalid("-c and -f cannot be combined with a command; run them separately").into());
     }
-    let directory = &arguments.database;
     match command {
-        Command::Serve => serve::serve(directory)?,
-        Command::Check => return admin::check(directory),
-        Command::Backup { directory: target } => admin::backup(directory, target)?,
+        Command::Serve => serve::serve(&arguments.open()?, &arguments.database)?,
+        Command::Check => return admin::check(&arguments.open_existing()?),
+        Command::Backup { directory: target } => admin::backup(&arguments.open_existing()?, target)?,
         Command::Recover { table, version, new_name } => {
-            admin::recover(directory, table, *version, new_name.as_deref())?
+            admin::recover(&arguments.open_existing()?, table, *version, new_name.as_deref())?
         }
     }
     Ok(true)

@@ -18,14 +18,14 @@ use crate::{Database, ServiceOptions};
 
 const SIGNAL_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
-pub(super) fn serve(directory: &Path) -> Result<()> {
+pub(super) fn serve(database: &Database, directory: &Path) -> Result<()> {
     let should_stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, should_stop.clone())
             .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot listen for signals: {cause}")))?;
     }
     tracing::subscriber::set_global_default(Log).map_err(Error::internal)?;
-    let service = Database::open(directory)?.start_service(&ServiceOptions::default())?;
+    let service = database.start_service(&ServiceOptions::default())?;
     tracing::info!("serving {}; stop with Ctrl-C or SIGTERM", directory.display());
     while !should_stop.load(Ordering::Relaxed) {
         if !service.is_running() {

@@ -22,7 +22,7 @@ pub(super) fn dead_owners(engine: &Engine) -> Result<HashSet<LeaseId>> {
         engine.catalog.read(|reader| reader.all_objects())?.iter().filter_map(Object::owner).collect();
     owners
         .into_iter()
-        .filter_map(|owner| owner.is_alive(&engine.catalog.disk).map(|alive| (!alive).then_some(owner)).transpose())
+        .filter_map(|owner| engine.catalog.is_alive(owner).map(|alive| (!alive).then_some(owner)).transpose())
         .collect()
 }
 

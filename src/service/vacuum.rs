@@ -226,7 +226,7 @@ fn unnamed_files(engine: &Engine, ignoring: &HashSet<u64>) -> Result<Vec<(String
     let (mut is_alive, mut settled) = (HashMap::new(), Vec::new());
     for name in disk.list(DATA_DIRECTORY)? {
         let Some(writer) = writer_of(&name) else { continue };
-        let alive = is_alive.get(&writer).copied().map_or_else(|| writer.is_alive(disk), Ok)?;
+        let alive = is_alive.get(&writer).copied().map_or_else(|| engine.catalog.is_alive(writer), Ok)?;
         is_alive.insert(writer, alive);
         if !alive {
             settled.push(format!("{DATA_DIRECTORY}/{name}"));

@@ -7,9 +7,12 @@ mod clock;
 mod disk;
 mod journal;
 mod lease;
+#[cfg(any(feature = "object-storage", feature = "postgres", feature = "workers"))]
+mod network;
 mod processor;
 mod result_files;
 mod sealed;
+mod storage;
 mod tree;
 mod workers;
 
@@ -20,7 +23,10 @@ pub(crate) use disk::Disk;
 pub use disk::{FaultInjector, FileOperation};
 pub(crate) use journal::Journal;
 pub(crate) use lease::{Lease, LeaseId};
+#[cfg(any(feature = "object-storage", feature = "postgres", feature = "workers"))]
+pub(crate) use network::{network, wait_for};
 pub(crate) use processor::vectorized;
 pub(crate) use result_files::{NewResult, ResultFiles};
 pub(crate) use sealed::SealedBytes;
+pub(crate) use storage::Storage;
 pub(crate) use workers::{Pipeline, Workers};

@@ -25,6 +25,7 @@ pub struct Options {
     clock: Arc<dyn Clock>,
     faults: Option<Arc<dyn FaultInjector>>,
     thresholds: Thresholds,
+    storage: Option<String>,
 }
 
 impl Default for Options {
@@ -36,6 +37,7 @@ impl Default for Options {
             clock: Arc::new(SystemClock),
             faults: None,
             thresholds: Thresholds::STANDARD,
+            storage: None,
         }
     }
 }
@@ -57,6 +59,13 @@ impl Options {
     #[must_use]
     pub fn lock_timeout(self, lock_timeout: Duration) -> Self {
         Self { lock_timeout, ..self }
+    }
+
+    /// Where a new database keeps its data files: a URL such as `s3://bucket/prefix`, or a directory. The database
+    /// remembers it. The default is its own directory.
+    #[must_use]
+    pub fn storage(self, address: impl Into<String>) -> Self {
+        Self { storage: Some(address.into()), ..self }
     }
 
     /// Replaces the system's clock.
@@ -163,7 +172,8 @@ fn cache_budget(memory_limit: u64) -> u64 {
 
 impl Engine {
     pub fn open(path: &Path, options: &Options, compile_expression: CompileExpression) -> Result<Self> {
-        let catalog = Arc::new(Catalog::open(Disk::new(path, options.faults.clone())?, options.clock.clone())?);
+        let disk = Disk::new(path, options.faults.clone())?;
+        let catalog = Arc::new(Catalog::open(disk, options.storage.as_deref(), options.clock.clone())?);
         let memory_limit = options.memory_limit.unwrap_or_else(|| machine_memory() / 2);
         let threads = options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         Ok(Self {

@@ -65,7 +65,7 @@ impl GraphRun {
         plan: impl FnOnce(&Writer<'_>) -> Result<Option<Progress>>,
     ) -> Result<Option<Self>> {
         let catalog = &database.engine().catalog;
-        let lease = Lease::acquire(&catalog.disk)?;
+        let lease = catalog.new_lease()?;
         let begun = catalog.write(Durability::Deferred, |writer| {
             let Some(mut progress) = plan(writer)? else { return Ok(None) };
             let first = progress.start_next(catalog.clock.now_micros());

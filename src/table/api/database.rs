@@ -217,7 +217,7 @@ impl Database {
 
     pub(crate) fn temporary_owner(&self) -> Result<LeaseId> {
         let mut connection = self.connection.lock();
-        let lease = connection.lease.take().map_or_else(|| Lease::acquire(&self.engine.catalog.disk), Ok)?;
+        let lease = connection.lease.take().map_or_else(|| self.engine.catalog.new_lease(), Ok)?;
         let owner = connection.lease.insert(lease).id();
         connection.scope.owner = Some(owner);
         Ok(owner)
