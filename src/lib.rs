@@ -36,6 +36,8 @@ mod catalog;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "sql")]
+mod compute;
 mod error;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]

@@ -10,6 +10,7 @@ mod script;
 mod serve;
 mod shell;
 mod table;
+mod worker;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -31,7 +32,8 @@ const CLOSED_PIPE_STATUS: u8 = 141;
 ///
 /// With neither -c nor -f, statements come from standard input, which on a terminal opens a shell.
 ///
-/// `firndb bench pruning` compares layouts of a table. Write ./bench for a database of that name.
+/// `firndb bench pruning` compares layouts of a table, and `firndb worker` runs queries for a warehouse. Write ./bench
+/// or ./worker for a database of that name.
 #[derive(Parser)]
 #[command(name = "firndb", version)]
 struct Arguments {
@@ -108,6 +110,10 @@ pub fn main(arguments: &[OsString]) -> u8 {
         let bench = bench::Arguments::parse_from(arguments.iter().skip(1));
         let mut printer = Printer::new(bench.format());
         return exit_code(bench.run(&mut printer).map(|()| true), &mut printer);
+    }
+    if arguments.get(1).is_some_and(|first| first == "worker") {
+        let outcome = worker::Arguments::parse_from(arguments.iter().skip(1)).run();
+        return exit_code(outcome.map(|()| true).map_err(Failure::Work), &mut Printer::new(Format::Table));
     }
     let arguments = Arguments::parse_from(arguments);
     let mut printer = Printer::new(arguments.format);

@@ -20,6 +20,8 @@ mod point;
 mod query;
 mod recall;
 mod refresh;
+#[cfg(feature = "workers")]
+mod remote;
 mod result;
 mod row_expression;
 mod scan;
@@ -44,6 +46,8 @@ pub(crate) use spool::Spool;
 pub(crate) use statements::{Moment, cycle, refresh_table, tables_read};
 pub(crate) use syntax::with_deep_stack;
 pub(crate) use tasks::{GraphOutcome, Schedule, TaskCall, TaskOrder};
+#[cfg(all(feature = "workers", feature = "cli"))]
+pub(crate) use {query::query_threads, remote::Resources, settings::parse_size};
 
 /// Whether our grammar accepts the statement.
 #[cfg(any(test, fuzzing))]

@@ -94,7 +94,7 @@ impl Parameters {
 }
 
 /// A size such as `2GB` or `512 MiB`. Units go up by 1024.
-fn parse_size(text: &str) -> Result<u64> {
+pub(crate) fn parse_size(text: &str) -> Result<u64> {
     let upper = text.to_uppercase();
     let (number, unit) = upper.split_at(upper.find(char::is_alphabetic).unwrap_or(upper.len()));
     let power = ["", "K", "M", "G", "T"]

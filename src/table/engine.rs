@@ -174,7 +174,7 @@ impl Engine {
     pub fn open(path: &Path, options: &Options, compile_expression: CompileExpression) -> Result<Self> {
         let disk = Disk::new(path, options.faults.clone())?;
         let catalog = Arc::new(Catalog::open(disk, options.storage.as_deref(), options.clock.clone())?);
-        let memory_limit = options.memory_limit.unwrap_or_else(|| machine_memory() / 2);
+        let memory_limit = options.memory_limit.unwrap_or_else(default_memory_limit);
         let threads = options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         Ok(Self {
             partitions: PartitionCache::new(
@@ -206,6 +206,10 @@ impl Engine {
     pub fn working_memory(&self) -> u64 {
         self.memory_limit() / 2
     }
+}
+
+pub(crate) fn default_memory_limit() -> u64 {
+    machine_memory() / 2
 }
 
 fn machine_memory() -> u64 {

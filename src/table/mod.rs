@@ -18,6 +18,8 @@ mod write;
 pub use api::{Database, IntoBatch, ObjectInfo, Outcome, Publish, RefInfo, Stream, StreamSpec, Table, VersionInfo};
 pub(crate) use dynamic::{is_unchanged, kept_start, read_only};
 pub use engine::Options;
+#[cfg(feature = "workers")]
+pub(crate) use engine::default_memory_limit;
 pub(crate) use engine::{Engine, ExpressionContext, RowExpression};
 pub use history::At;
 pub(crate) use history::{Point, oldest_readable, version_before};

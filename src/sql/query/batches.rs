@@ -24,13 +24,22 @@ const WORKER_STACK_BYTES: usize = 64 << 20;
 
 /// The process has one set of workers, so that more sessions do not mean more threads than cores.
 pub(super) fn runtime() -> Result<&'static Runtime> {
+    query_threads(None)
+}
+
+/// The first call starts them: so many, or one for each core.
+pub(crate) fn query_threads(count: Option<usize>) -> Result<&'static Runtime> {
     static RUNTIME: Mutex<Option<(u32, &'static Runtime)>> = Mutex::new(None);
     let (mut started, process) = (RUNTIME.lock(), std::process::id());
     // A forked child has none of its parent's threads.
     if let Some((_, runtime)) = started.filter(|(owner, _)| *owner == process) {
         return Ok(runtime);
     }
-    let runtime = Builder::new_multi_thread()
+    let mut builder = Builder::new_multi_thread();
+    if let Some(count) = count {
+        builder.worker_threads(count);
+    }
+    let runtime = builder
         .thread_name("firndb-query")
         .thread_stack_size(WORKER_STACK_BYTES)
         .enable_time()

@@ -15,6 +15,7 @@ use super::false_constants::ForgetFalseConstants;
 use super::flatten::{FlattenPlanner, HoistPaths};
 use super::shape::Shape;
 use super::spilling::LetJoinsSpill;
+use crate::compute::Cluster;
 use crate::error::{Error, Result};
 
 /// Divided by the threads, the rows of the largest hash table that one of them builds for all. To share that work,
@@ -27,13 +28,20 @@ pub(crate) struct Engine {
     memory_limit: Option<usize>,
     /// If not, joins run as they are written.
     pub reorders_joins: bool,
+    pub(super) cluster: Option<Arc<Cluster>>,
     states: [OnceLock<SessionState>; Shape::COUNT],
 }
 
 impl Engine {
     /// In UTC, with no limit on memory.
     pub fn new() -> Self {
-        Self { time_zone: "UTC".to_owned(), memory_limit: None, reorders_joins: true, states: Default::default() }
+        Self {
+            time_zone: "UTC".to_owned(),
+            memory_limit: None,
+            reorders_joins: true,
+            cluster: None,
+            states: Default::default(),
+        }
     }
 
     pub fn time_zone(&self) -> &str {
@@ -53,6 +61,11 @@ impl Engine {
     pub fn set_memory_limit(&mut self, bytes: usize) {
         self.memory_limit = Some(bytes);
         self.states = Default::default();
+    }
+
+    /// Queries that are planned from now on run on these workers, as far as they can. It costs nothing.
+    pub fn set_cluster(&mut self, cluster: Option<Arc<Cluster>>) {
+        self.cluster = cluster;
     }
 
     pub fn zone(&self) -> Result<Tz> {

@@ -24,6 +24,8 @@ use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
 use datafusion::sql::sqlparser::ast;
 
 pub(crate) use self::batches::Batches;
+#[cfg(feature = "workers")]
+pub(crate) use self::batches::query_threads;
 pub(super) use self::bind::common_type;
 pub(crate) use self::bind::{ChangedRows, Clause, Pairing, Side, field_position, fields_mentioned};
 pub(crate) use self::engine::Engine;
