@@ -31,7 +31,7 @@ pub(crate) fn writer_of(file_name: &str) -> Option<LeaseId> {
 impl BlobSource for Catalog {
     fn open_blob(&self, id: u64) -> Result<SealedBytes> {
         let uncommitted = self.uncommitted_blobs.0.lock().get(&id).cloned();
-        SealedBytes::open(&self.disk, uncommitted.map_or_else(|| self.read(|reader| reader.blob(id)), Ok)?)
+        SealedBytes::open(&self.storage, uncommitted.map_or_else(|| self.read(|reader| reader.blob(id)), Ok)?)
     }
 }
 
@@ -134,11 +134,8 @@ impl Staging {
 
     /// Deletes what was written since the mark. A file that cannot be deleted now is left for a vacuum.
     pub fn discard_from(&self, mark: usize) {
-        for item in self.release_from(mark) {
-            if let Item::File(key) = item {
-                let _ = self.catalog.disk.remove(&key);
-            }
-        }
+        let key = |item| if let Item::File(key) = item { Some(key) } else { None };
+        _ = self.catalog.storage.remove(&Vec::from_iter(self.release_from(mark).into_iter().filter_map(key)));
     }
 
     /// Leaves the files alone from now on, because a commit names them or might.
@@ -168,7 +165,8 @@ impl Staging {
             }
         }
         if let Some((first, _)) = offsets.first() {
-            let key = self.write_file(*first, "pack", &packed)?;
+            let key = self.new_file(*first, "pack")?;
+            self.catalog.storage.write_new(&key, packed.into())?;
             self.staged.lock().items.extend(offsets.into_iter().map(|(id, offset)| Item::Moved {
                 id,
                 key: key.clone(),
@@ -178,17 +176,16 @@ impl Staging {
         Ok(())
     }
 
-    fn write_file(&self, id: u64, extension: &str, bytes: &[u8]) -> Result<String> {
+    fn new_file(&self, id: u64, extension: &str) -> Result<String> {
         let key = format!("{DATA_DIRECTORY}/{id}-{}.{extension}", self.lease()?);
         self.staged.lock().items.push(Item::File(key.clone()));
-        self.catalog.disk.write_new(&key, bytes)?;
         Ok(key)
     }
 
     /// Makes the names of the new files durable. Their contents already are.
     pub fn sync(&self) -> Result<()> {
         let has_files = self.staged.lock().items.iter().any(|item| matches!(item, Item::File(_)));
-        if has_files { self.catalog.disk.sync_directory(DATA_DIRECTORY) } else { Ok(()) }
+        if has_files { self.catalog.storage.sync_directory(DATA_DIRECTORY) } else { Ok(()) }
     }
 
     pub fn record(&self, writer: &Writer<'_>) -> Result<()> {
@@ -222,11 +219,10 @@ impl BlobSink for Staging {
             staged.inline_bytes += bytes.len() as u64;
             staged.inline_bytes <= MAX_INLINE_BYTES_PER_TRANSACTION
         };
-        let location = match is_inline {
-            true => Location::Inline(Bytes::copy_from_slice(&bytes)),
-            false => Location::File { key: self.write_file(id, extension, &bytes)?, offset: 0 },
+        let blob = match is_inline {
+            true => Blob::describe(id, &bytes, Location::Inline(Bytes::copy_from_slice(&bytes))),
+            false => self.catalog.storage.write_blob(id, &self.new_file(id, extension)?, bytes)?,
         };
-        let blob = Blob::describe(id, &bytes, location);
         self.catalog.uncommitted_blobs.0.lock().insert(id, blob.clone());
         self.staged.lock().items.push(Item::Blob(blob));
         Ok(())

@@ -56,7 +56,7 @@ impl TableDefinition {
 impl Catalog {
     pub fn open_index(&self, key: IndexKey) -> Result<Option<SealedBytes>> {
         let blob = self.read(|reader| reader.index_blob(key)?.map(|id| reader.blob(id)).transpose())?;
-        blob.map(|blob| SealedBytes::open(&self.disk, blob)).transpose()
+        blob.map(|blob| SealedBytes::open(&self.storage, blob)).transpose()
     }
 }
 

@@ -13,7 +13,7 @@ use crate::catalog::{Definition, Object, StreamDefinition, TableDefinition};
 use crate::error::{Error, Result};
 use crate::partition::{ColumnStats, Partition, Placement, Positions, Selection};
 use crate::prune::{col, select_partitions};
-use crate::store::{Blob, BlobSink, BlobSource, Disk, Location, SealedBytes};
+use crate::store::{Blob, BlobSink, BlobSource, Disk, Location, SealedBytes, Storage};
 use crate::types::{
     Column, ColumnDefault, ColumnId, ColumnType, IndexKey, Key, MAX_PARTITION_ROWS, PartitionId, arrow_schema,
 };
@@ -212,7 +212,7 @@ impl BlobSource for Blobs {
     fn open_blob(&self, id: u64) -> Result<SealedBytes> {
         let bytes = self.0.lock().get(id as usize).cloned().ok_or_else(|| Error::corrupt(id, "it is missing"))?;
         SealedBytes::open(
-            &Disk::new(Path::new("/"), None)?,
+            &Storage::Directory(Disk::new(Path::new("/"), None)?),
             Blob::describe(id, &bytes, Location::Inline(bytes.clone())),
         )
     }

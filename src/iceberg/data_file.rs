@@ -40,7 +40,7 @@ pub(super) fn place(
 ) -> Result<File> {
     let catalog = &source.engine.catalog;
     let blob = catalog.read(|reader| reader.blob(partition.id.0))?;
-    let bytes = SealedBytes::open(&catalog.disk, blob.clone())?;
+    let bytes = SealedBytes::open(&catalog.storage, blob.clone())?;
     let stored = stored_columns(&bytes)?;
     let columns = || source.columns.iter().zip(fields);
     // Readers trip over a column of a foreign type even if it has been dropped.
@@ -50,7 +50,9 @@ pub(super) fn place(
     // A restored backup gives out ids again, so the id alone does not tell the contents.
     let key = file_key(partition, "data", &(&blob.checksums, (!is_readable).then(|| Vec::from_iter(rewritten))))?;
     let own_file = match &blob.location {
-        Location::File { key, .. } if key.ends_with(".parquet") => Some(catalog.disk.path(key)),
+        Location::File { key, .. } if key.ends_with(".parquet") => {
+            catalog.storage.as_directory().map(|disk| disk.path(key))
+        }
         _ => None,
     };
     let size = match (directory.size(&key)?, own_file) {

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::{col, select_partitions};
 use crate::error::{Error, Result};
 use crate::partition::{ColumnStats, Partition};
-use crate::store::{Blob, BlobSink, BlobSource, Disk, Location, SealedBytes};
+use crate::store::{Blob, BlobSink, BlobSource, Disk, Location, SealedBytes, Storage};
 use crate::types::{Column, ColumnId, ColumnType, IndexKey, Key, PartitionId};
 use crate::version::{Change, Edit, Manifests, Stamp, State, StatementId, Summary};
 
@@ -40,7 +40,7 @@ impl BlobSink for InMemory {
 
 impl BlobSource for InMemory {
     fn open_blob(&self, id: u64) -> Result<SealedBytes> {
-        SealedBytes::open(&Disk::new(&std::env::temp_dir(), None)?, self.0.lock()[&id].clone())
+        SealedBytes::open(&Storage::Directory(Disk::new(&std::env::temp_dir(), None)?), self.0.lock()[&id].clone())
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::catalog::{CATALOG_FILE, DATA_DIRECTORY, STAGES_DIRECTORY};
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Blob, Disk, FileOperation, Location, SealedBytes};
+use crate::store::{Blob, Disk, FileOperation, Location, SealedBytes, Storage};
 use crate::table::Database;
 use crate::version::Version;
 
@@ -41,7 +41,8 @@ impl Database {
     fn copy_to(&self, target: &Disk) -> Result<BackupReport> {
         let (catalog, _frozen) = (&self.engine().catalog, self.hold_all_history()?);
         // Before the catalog, so that a file which is loaded and purged meanwhile is in one of the two.
-        let staged = catalog.disk.copy_tree(STAGES_DIRECTORY, target, STAGES_DIRECTORY)?;
+        let staged =
+            catalog.storage.copy_tree(STAGES_DIRECTORY, &Storage::Directory(target.clone()), STAGES_DIRECTORY)?;
         let (version, in_files) = catalog.copy_to(target, UNFINISHED_CATALOG)?;
         let mut files: BTreeMap<String, Vec<(usize, Blob)>> = BTreeMap::new();
         for blob in in_files {
@@ -56,7 +57,7 @@ impl Database {
             // The parts of a pack that nothing needs any more have no checksums, and become zeros.
             let mut contents = Vec::new();
             for (offset, blob) in blobs {
-                let bytes = SealedBytes::open(&catalog.disk, blob)?.read_all()?;
+                let bytes = SealedBytes::open(&catalog.storage, blob)?.read_all()?;
                 contents.resize(contents.len().max(offset + bytes.len()), 0);
                 contents[offset..offset + bytes.len()].copy_from_slice(&bytes);
             }

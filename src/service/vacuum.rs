@@ -16,8 +16,8 @@ use crate::catalog::{
     DATA_DIRECTORY, Directory, Durability, HeldLock, Horizon, Object, Patience, Pin, Reader, STAGES_DIRECTORY, Scope,
     Writer, stage_directory, writer_of,
 };
-use crate::error::{ErrorKind, Result};
-use crate::store::{Journal, ResultFiles};
+use crate::error::Result;
+use crate::store::{Journal, ResultFiles, Storage};
 use crate::table::{Database, Engine};
 use crate::version::{Entry, ObjectId, Version};
 
@@ -110,14 +110,15 @@ fn vacuum(engine: &Engine) -> Result<VacuumReport> {
         writer.forget_deleted_indexes()
     })?;
     let mut files = unnamed_files(engine, &HashSet::new())?;
-    files.iter().try_for_each(|(key, _)| catalog.disk.remove(key))?;
+    catalog.storage.remove(&Vec::from_iter(files.iter().map(|(key, _)| key.clone())))?;
     for stage in ownerless_stages(engine, oldest_read(engine)?, &[])? {
-        files.extend(catalog.disk.files_below(&stage)?);
-        catalog.disk.remove_tree(&stage)?;
+        files.extend(catalog.storage.files_below(&stage)?);
+        catalog.storage.remove_tree(&stage)?;
     }
     engine.partitions.close_files();
     engine.manifests.close_files();
     engine.indexes.close_files();
+    remove_local_scratch(engine)?;
     ResultFiles::new(&catalog.disk, &catalog.clock).sweep()?;
     Journal::new(&catalog.disk).expire(catalog.clock.now_micros())?;
     catalog.shrink()?;
@@ -144,15 +145,15 @@ fn rehearse(engine: &Engine) -> Result<VacuumReport> {
     })?;
     let mut files = unnamed_files(engine, &unneeded)?;
     for stage in ownerless_stages(engine, least_pinned, &purged)? {
-        files.extend(engine.catalog.disk.files_below(&stage)?);
+        files.extend(engine.catalog.storage.files_below(&stage)?);
     }
     Ok(report(purged.len(), &files, inline_bytes))
 }
 
 /// The directories of internal stages whose stage or table nobody can see any more.
 fn ownerless_stages(engine: &Engine, least_pinned: Version, purged: &[ObjectId]) -> Result<Vec<String>> {
-    let names = engine.catalog.disk.list_if_present(STAGES_DIRECTORY)?;
-    let mut owners: HashSet<ObjectId> = names.iter().filter_map(|name| name.parse().ok().map(ObjectId)).collect();
+    let names = engine.catalog.storage.list(STAGES_DIRECTORY)?;
+    let mut owners: HashSet<ObjectId> = names.iter().filter_map(|(name, _)| name.parse().ok().map(ObjectId)).collect();
     owners.remove(&ObjectId::ROOT);
     if !owners.is_empty() {
         let objects = engine.catalog.read(|reader| reader.objects_since(least_pinned))?;
@@ -222,23 +223,39 @@ fn unneeded_blobs(engine: &Engine, reader: &Reader, cuts: &Cuts) -> Result<(Hash
 
 /// The key and size of each file that no blob names, other than those in `ignoring`, and that none ever can.
 fn unnamed_files(engine: &Engine, ignoring: &HashSet<u64>) -> Result<Vec<(String, u64)>> {
-    let disk = &engine.catalog.disk;
-    let (mut is_alive, mut settled) = (HashMap::new(), Vec::new());
-    for name in disk.list(DATA_DIRECTORY)? {
-        let Some(writer) = writer_of(&name) else { continue };
-        let alive = is_alive.get(&writer).copied().map_or_else(|| engine.catalog.is_alive(writer), Ok)?;
-        is_alive.insert(writer, alive);
-        if !alive {
-            settled.push(format!("{DATA_DIRECTORY}/{name}"));
-        }
-    }
+    let storage = &engine.catalog.storage;
+    let settled = files_of_ended_writers(engine, storage)?;
     // Only now is the catalog read: a writer that had ended above has committed by now, or never will.
     let blobs = engine.catalog.read(Reader::all_blobs)?;
     let named: HashSet<String> =
         blobs.into_iter().filter(|(id, _)| !ignoring.contains(id)).filter_map(|(_, (_, file))| file).collect();
-    let sized = |key: String| match disk.size(&key) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        size => Some(size.map(|size| (key, size))),
-    };
-    settled.into_iter().filter(|key| !named.contains(key)).filter_map(sized).collect()
+    let mut unnamed = Vec::new();
+    for (key, size) in settled.into_iter().filter(|(key, _)| !named.contains(key)) {
+        let size = if size.is_some() { size } else { storage.size(&key)? };
+        unnamed.extend(size.map(|size| (key, size)));
+    }
+    Ok(unnamed)
+}
+
+fn files_of_ended_writers(engine: &Engine, storage: &Storage) -> Result<Vec<(String, Option<u64>)>> {
+    let (mut is_alive, mut settled) = (HashMap::new(), Vec::new());
+    for (name, size) in storage.list(DATA_DIRECTORY)? {
+        let Some(writer) = writer_of(&name) else { continue };
+        let alive = is_alive.get(&writer).copied().map_or_else(|| engine.catalog.is_alive(writer), Ok)?;
+        is_alive.insert(writer, alive);
+        if !alive {
+            settled.push((format!("{DATA_DIRECTORY}/{name}"), size));
+        }
+    }
+    Ok(settled)
+}
+
+/// Scratch files stay on this machine even if the data files are elsewhere.
+fn remove_local_scratch(engine: &Engine) -> Result<()> {
+    let local = Storage::Directory(engine.catalog.disk.clone());
+    if local.address() == engine.catalog.storage.address() {
+        return Ok(());
+    }
+    let keys = files_of_ended_writers(engine, &local)?.into_iter().map(|(key, _)| key);
+    local.remove(&Vec::from_iter(keys.filter(|key| key.ends_with(".scratch"))))
 }

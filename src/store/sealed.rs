@@ -2,15 +2,12 @@
 //!
 //! No file stays open between reads, so any number of partitions can be.
 
-use std::fs::File;
-use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Blob, Disk, FileOperation, Location};
+use super::{Blob, Location, Storage};
 use crate::error::{Error, ErrorKind, Result};
 
 const BLOCK_BYTES: usize = 16 << 10;
@@ -38,17 +35,18 @@ pub(crate) struct SealedBytes {
 
 struct Stored {
     blob: Blob,
-    disk: Disk,
+    storage: Storage,
     label: String,
 }
 
 impl SealedBytes {
-    pub fn open(disk: &Disk, blob: Blob) -> Result<Self> {
+    pub fn open(storage: &Storage, blob: Blob) -> Result<Self> {
         let (label, is_inline) = match &blob.location {
             Location::Inline(_) => (format!("inline data {} in the catalog firndb.catalog", blob.id), true),
-            Location::File { key, .. } => (disk.path(key).display().to_string(), false),
+            Location::File { key, .. } => (storage.shown(key), false),
         };
-        let bytes = Self { stored: Arc::new(Stored { blob, disk: disk.clone(), label }), fetched: Arc::default() };
+        let bytes =
+            Self { stored: Arc::new(Stored { blob, storage: storage.clone(), label }), fetched: Arc::default() };
         if is_inline || bytes.len() <= SMALL_BYTES { bytes.fetch_all() } else { Ok(bytes) }
     }
 
@@ -126,24 +124,12 @@ impl SealedBytes {
             Location::Inline(bytes) => {
                 runs.iter().map(|run| (run.end <= bytes.len()).then(|| bytes.slice(run.clone()))).collect()
             }
-            Location::File { key, offset } => self
-                .stored
-                .disk
-                .perform(FileOperation::Read, key, |path| {
-                    let file = File::open(path)?;
-                    let read = |run: &Range<usize>| {
-                        let mut bytes = vec![0; run.len()];
-                        match file.read_exact_at(&mut bytes, offset + run.start as u64) {
-                            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
-                            outcome => outcome.map(|()| Some(Bytes::from(bytes))),
-                        }
-                    };
-                    runs.iter().map(read).collect::<io::Result<Option<_>>>()
-                })
-                .map_err(|error| match error.kind() {
+            Location::File { key, offset } => {
+                self.stored.storage.read(key, *offset, runs).map_err(|error| match error.kind() {
                     ErrorKind::NotFound => self.damaged("the file is missing"),
                     _ => error,
-                })?,
+                })?
+            }
         };
         loaded.ok_or_else(|| self.damaged("it is truncated"))
     }

@@ -236,8 +236,8 @@ impl Statement<'_> {
                 if !scope.has_internal_stages {
                     continue;
                 }
-                let disk = &self.engine().catalog.disk;
-                disk.copy_tree(&stage_directory(child.id), disk, &stage_directory(copy.object.id))?;
+                let storage = &self.engine().catalog.storage;
+                storage.copy_tree(&stage_directory(child.id), storage, &stage_directory(copy.object.id))?;
             } else if matches!(&child.definition, Definition::Pipe(pipe) if pipe.is_on_internal_stage) {
                 continue;
             }
