@@ -59,6 +59,8 @@ mod store;
 mod table;
 mod types;
 mod version;
+#[cfg(feature = "sql")]
+mod warehouse;
 
 pub use arrow;
 pub use catalog::ObjectKind;

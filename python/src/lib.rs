@@ -47,7 +47,8 @@ mod _native {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pyfunction]
-    fn run_program(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    fn run_program(py: Python<'_>, arguments: Vec<OsString>, own_command: Vec<OsString>) -> u8 {
+        firndb::cli::start_workers_with(own_command);
         py.detach(|| firndb::cli::main(&arguments))
     }
 

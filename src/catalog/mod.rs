@@ -37,6 +37,8 @@ mod task;
 mod task_graph;
 mod task_runs;
 mod vfs;
+mod warehouse_usage;
+mod warehouses;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -72,6 +74,8 @@ pub(crate) use stage::{
 pub(crate) use task::{Activity, Condition, Overlap, Task, TaskDefinition};
 pub(crate) use task_graph::{TaskGraph, TaskSet};
 pub(crate) use task_runs::{Attempt, Origin, RootState, RunState, TaskRun};
+pub(crate) use warehouse_usage::{Usage, UsageKey};
+pub(crate) use warehouses::{Scaling, Warehouse, WarehouseDefinition, WarehouseSize};
 
 use crate::error::Result;
 use crate::store::{Blob, Clock, Disk, Lease, LeaseId, Storage};

@@ -169,3 +169,18 @@ CREATE INDEX refreshes_by_object ON refreshes (object, id);
 
 -- The directory of each Iceberg export, and its table's UUID. Outside history.
 CREATE TABLE exports (directory TEXT PRIMARY KEY, uuid TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+-- Each warehouse's definition, and whether it was told to suspend. Outside history.
+CREATE TABLE warehouses (id INTEGER PRIMARY KEY, name TEXT NOT NULL, body BLOB NOT NULL) STRICT;
+
+-- What all processes have used of a warehouse in one day, counted from 1970 in UTC. Outside history.
+CREATE TABLE warehouse_usage (
+    day INTEGER NOT NULL,
+    warehouse TEXT NOT NULL,
+    service TEXT NOT NULL,
+    busy_micros INTEGER NOT NULL,
+    idle_micros INTEGER NOT NULL,
+    bytes_scanned INTEGER NOT NULL,
+    statements INTEGER NOT NULL,
+    PRIMARY KEY (day, warehouse, service)
+) STRICT, WITHOUT ROWID;

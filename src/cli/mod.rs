@@ -23,6 +23,7 @@ use self::output::{Failure, Format, Printer};
 use self::script::Origin;
 use crate::sql::files::expects_panic;
 use crate::sql::with_deep_stack;
+pub use crate::warehouse::start_workers_with;
 use crate::{Database, Error, Options, Session};
 
 /// What shells report for a program whose reader has gone away.

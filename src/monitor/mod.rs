@@ -48,7 +48,7 @@ const MAX_SCANS_KEPT: usize = 1000;
 
 #[derive(Debug, Default)]
 struct Shared {
-    cancelled: AtomicBool,
+    cancelled: Arc<AtomicBool>,
     counts: Mutex<Counts>,
 }
 
@@ -79,6 +79,11 @@ impl Monitor {
     pub fn reset(&self) {
         self.forget_figures();
         self.shared.cancelled.store(false, Ordering::Relaxed);
+    }
+
+    /// A monitor that is cancelled with this one, but counts for itself.
+    pub(crate) fn with_own_figures(&self) -> Self {
+        Self { shared: Arc::new(Shared { cancelled: self.shared.cancelled.clone(), ..Shared::default() }), scan: None }
     }
 
     pub(crate) fn forget_figures(&self) {

@@ -292,7 +292,8 @@ impl Environment for Context<'_> {
     ) -> Option<Result<Arc<dyn TableProvider>>> {
         let history = describe::clustering_history_function(self, name, positional, named)
             .or_else(|| describe::refresh_history_function(self, name, positional, named))
-            .or_else(|| describe::task_history_function(self, name, positional, named));
+            .or_else(|| describe::task_history_function(self, name, positional, named))
+            .or_else(|| describe::metering_history_function(self, name, positional, named));
         history
             .map(|report| report?.into_table())
             .or_else(|| recall::table_function(self, name, positional, named))

@@ -16,6 +16,7 @@ const FUNCTIONS: &[(&str, &str)] = &[
     ("CURRENT_DATABASE", "()"),
     ("CURRENT_SCHEMA", "()"),
     ("CURRENT_BRANCH", "()"),
+    ("CURRENT_WAREHOUSE", "()"),
     ("CURRENT_VERSION", "()"),
     ("SYSTEM$TABLE_VERSION", "('table' [, 'branch'])"),
     ("SYSTEM$CLUSTERING_INFORMATION", "('table' [, '(key, …)'])"),
@@ -46,6 +47,7 @@ pub(super) fn call(context: &Context<'_>, name: &str, arguments: &[ScalarValue])
         ("CURRENT_DATABASE", []) => context.scope().database.into(),
         ("CURRENT_SCHEMA", []) => context.scope().schema.into(),
         ("CURRENT_BRANCH", []) => context.settings.branch.as_ref().map_or("MAIN", |branch| &branch.text).into(),
+        ("CURRENT_WAREHOUSE", []) => ScalarValue::Utf8(context.settings.warehouse().map(|it| it.name().to_owned())),
         ("CURRENT_VERSION", []) => env!("CARGO_PKG_VERSION").into(),
         ("SYSTEM$TABLE_VERSION", [table]) => {
             table_version(context.on_branch(resolve(table, ObjectKind::Table)?)?, At::Now)?

@@ -18,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::table::Database;
 use crate::types::{Identifier, suggestion};
 use crate::version::{ObjectId, StatementId};
+use crate::warehouse::Claim;
 
 const REMEMBERED_STATEMENTS: usize = 1000;
 const MIN_MEMORY_LIMIT: u64 = 16 << 20;
@@ -160,6 +161,11 @@ impl Settings {
             task: None,
             custom: None,
         }
+    }
+
+    /// `None` if statements run in this process.
+    pub fn warehouse(&self) -> Option<&Claim> {
+        self.engine.warehouse.as_ref()
     }
 
     /// Sets all of the parameters or none. One without a value goes back to its default.

@@ -160,6 +160,8 @@ pub(crate) struct Engine {
     pub indexes: OpenIndexes,
     pub backlogs: Backlogs,
     pub workers: Workers,
+    #[cfg(feature = "sql")]
+    pub warehouses: crate::warehouse::Warehouses,
     pub thresholds: Thresholds,
     pub compile_expression: CompileExpression,
     memory_limit: AtomicU64,
@@ -184,6 +186,8 @@ impl Engine {
             ),
             manifests: Manifests::new(catalog.clone(), memory_limit / 8),
             indexes: OpenIndexes::new(memory_limit / 16),
+            #[cfg(feature = "sql")]
+            warehouses: crate::warehouse::Warehouses::new(catalog.clone()),
             catalog,
             backlogs: Backlogs::default(),
             workers: Workers::new(threads),

@@ -58,6 +58,8 @@ mod support;
 mod time_travel;
 mod transactions;
 mod vacuum;
+#[cfg(all(feature = "cli", feature = "workers", target_os = "linux"))]
+mod warehouses;
 #[cfg(feature = "cli")]
 mod watermark;
 mod writes;

@@ -74,6 +74,7 @@ scenarios! {
     tasks,
     time_travel,
     transactions,
+    warehouses,
 }
 
 #[test]
@@ -82,9 +83,9 @@ fn the_manuals_recipes_hold() {
     run(&blocks.filter_map(|block| block.split("```").next()).collect::<String>());
 }
 
-struct Reply {
+pub struct Reply {
     columns: Vec<String>,
-    rows: Vec<String>,
+    pub rows: Vec<String>,
     stats: Stats,
 }
 
@@ -129,7 +130,7 @@ fn run(script: &str) {
     assert!(faults.is_empty(), "\n{}\n", faults.join("\n"));
 }
 
-fn execute(session: &mut Session, sql: &str) -> Result<Reply> {
+pub fn execute(session: &mut Session, sql: &str) -> Result<Reply> {
     let time = Some("%Y-%m-%d %H:%M:%S%.3f");
     let options = FormatOptions::new().with_null("NULL").with_timestamp_format(time).with_timestamp_tz_format(time);
     let (mut result, mut rows) = (session.execute(sql)?, Vec::new());

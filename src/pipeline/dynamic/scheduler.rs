@@ -136,7 +136,7 @@ impl Scheduler {
         }
         self.busy.lock().extend(graph);
         let held = Held { busy: self.busy.clone(), tables: Mutex::new(graph.clone()) };
-        let (database, halt, table) = (database.connect(), monitor.clone(), table.clone());
+        let (database, halt, table) = (database.connect(), monitor.with_own_figures(), table.clone());
         let work = move || {
             let outcome = with_deep_stack(|| {
                 let round = database.autocommit(|statement| {

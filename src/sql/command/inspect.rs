@@ -14,6 +14,7 @@ pub(crate) enum Listing {
     Versions,
     Refs,
     Exports,
+    Warehouses,
     Parameters,
     Variables,
 }
@@ -29,7 +30,7 @@ pub(crate) struct Show {
     pub limit: Option<u64>,
 }
 
-const LISTINGS: [(&str, Listing); 21] = [
+const LISTINGS: [(&str, Listing); 22] = [
     ("TABLES", Listing::Objects(ObjectKind::Table)),
     ("VIEWS", Listing::Objects(ObjectKind::View)),
     ("STREAMS", Listing::Objects(ObjectKind::Stream)),
@@ -49,6 +50,7 @@ const LISTINGS: [(&str, Listing); 21] = [
     ("VERSIONS", Listing::Versions),
     ("REFS", Listing::Refs),
     ("EXPORTS", Listing::Exports),
+    ("WAREHOUSES", Listing::Warehouses),
     ("PARAMETERS", Listing::Parameters),
     ("VARIABLES", Listing::Variables),
 ];
@@ -62,7 +64,7 @@ impl Cursor<'_> {
         let with_history = matches!(listing, Listing::Objects(kind) if kind.can_be_undropped()) && self.eat("HISTORY");
         let like = self.after("LIKE", Self::string)?;
         let mut within = None;
-        if !matches!(listing, Listing::Variables | Listing::Exports)
+        if !matches!(listing, Listing::Variables | Listing::Exports | Listing::Warehouses)
             && (self.eat("IN") || self.eat("FOR"))
             && !(listing == Listing::Parameters && self.eat("SESSION"))
         {

@@ -17,6 +17,7 @@ pub(super) mod script;
 mod search;
 mod stage;
 mod task;
+mod warehouse;
 
 use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query};
 
@@ -34,6 +35,7 @@ pub(super) use inspect::{Listing, Show};
 pub(super) use routine::{ChangeRoutine, CreateRoutine, RoutineChange, RoutineName, parse_function, parse_procedure};
 pub(super) use stage::{FileAction, FileClauses, FileCommand, FileObject};
 pub(super) use task::{TaskChange, TaskClause, TaskCommand};
+pub(super) use warehouse::{WarehouseChange, WarehouseCommand, WarehouseOptions};
 
 use crate::catalog::ObjectKind;
 use crate::error::Result;
@@ -64,6 +66,7 @@ pub(super) enum Command {
     Files(FileCommand),
     Dynamic(DynamicCommand),
     Export(Box<ExportCommand>),
+    Warehouse(Box<WarehouseCommand>),
     Begin,
     Commit,
     Rollback,
@@ -147,6 +150,9 @@ impl Cursor<'_> {
         }
         if self.at_query() {
             return self.query().map(Command::Query);
+        }
+        if let Some(command) = self.warehouse_command()? {
+            return Ok(Command::Warehouse(Box::new(command)));
         }
         Ok(match self.one_of(&VERBS, "a statement")? {
             "INSERT" => Command::Change(self.insert()?),

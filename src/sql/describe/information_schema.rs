@@ -12,7 +12,7 @@ use crate::sql::query::Planner;
 use crate::sql::recall::query_history;
 use crate::types::{ColumnType, Identifier, Name, suggestion};
 
-const VIEWS: [&str; 11] = [
+const VIEWS: [&str; 12] = [
     "AUTOMATIC_CLUSTERING_HISTORY",
     "COPY_HISTORY",
     "DATABASES",
@@ -24,6 +24,7 @@ const VIEWS: [&str; 11] = [
     "TABLE_CONSTRAINTS",
     "TABLE_STORAGE_METRICS",
     "QUERY_HISTORY",
+    "WAREHOUSE_METERING_HISTORY",
 ];
 
 /// `None` if the name is not in INFORMATION_SCHEMA.
@@ -74,6 +75,7 @@ pub(crate) fn information_schema(context: &Context<'_>, planner: &Planner<'_>, n
         "TABLE_STORAGE_METRICS" => storage_metrics(context, &database)?,
         "COPY_HISTORY" => copy_history(context, &list(ObjectKind::Table)?, &|_| true)?,
         "QUERY_HISTORY" => query_history(context)?,
+        "WAREHOUSE_METERING_HISTORY" => super::warehouses::metering_history(context, |_| true)?,
         other => {
             let message = format!(
                 "view {other} does not exist in INFORMATION_SCHEMA, which has {}{}",

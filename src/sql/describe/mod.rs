@@ -13,6 +13,7 @@ mod show;
 mod stages;
 mod streams;
 mod tasks;
+mod warehouses;
 
 pub(super) use clustering_history::clustering_history_function;
 pub(super) use dynamic::{refresh_history_function, refreshes_done};
@@ -23,6 +24,7 @@ pub(super) use routines::describe_routine;
 pub(super) use search::search_optimization;
 pub(super) use show::{describe, show};
 pub(super) use tasks::task_history_function;
+pub(super) use warehouses::{describe_warehouse, metering_history_function};
 
 /// Whether `name` is that function of INFORMATION_SCHEMA, in any database.
 pub(super) fn names_function(name: &str, function: &str) -> bool {

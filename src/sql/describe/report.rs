@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
+use arrow::array::{
+    ArrayRef, BooleanArray, Date32Array, Decimal128Array, Int64Array, RecordBatch, StringArray,
+    TimestampMicrosecondArray,
+};
+use arrow::datatypes::DataType;
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use datafusion::datasource::{MemTable, provider_as_source};
@@ -98,6 +102,18 @@ impl<'a, T> Columns<'a, T> {
     pub fn time<M: Into<Option<i64>>>(self, name: &'static str, value: impl Fn(&'a T) -> M) -> Self {
         let array: TimestampMicrosecondArray = self.items.iter().map(|item| value(item).into()).collect();
         self.with(name, Arc::new(array.with_timezone(UTC)))
+    }
+
+    /// From days since 1970.
+    pub fn date(self, name: &'static str, value: impl Fn(&'a T) -> i64) -> Self {
+        let array: Date32Array = self.items.iter().map(|item| i32::try_from(value(item)).ok()).collect();
+        self.with(name, Arc::new(array))
+    }
+
+    /// A number with six places, from microseconds.
+    pub fn seconds(self, name: &'static str, value: impl Fn(&'a T) -> i64) -> Self {
+        let array = Decimal128Array::from_iter_values(self.items.iter().map(|item| value(item).into()));
+        self.with(name, Arc::new(array.with_data_type(DataType::Decimal128(19, 6))))
     }
 
     pub fn finish(self) -> Report {

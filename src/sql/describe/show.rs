@@ -98,6 +98,10 @@ pub(crate) fn show(context: &Context<'_>, show: &Show) -> Result<Report> {
             let exports = context.statement.database().exports()?;
             Ok(super::exports::list(&show.narrow(exports, |export| export.directory.to_str().unwrap_or_default())?))
         }
+        Listing::Warehouses => {
+            let all = context.statement.engine().warehouses.statuses()?;
+            Ok(super::warehouses::list(context, &show.narrow(all, |status| &status.warehouse.name)?))
+        }
         Listing::Parameters => {
             let parameters = show
                 .place(context, None)?

@@ -17,6 +17,7 @@ use super::shape::Shape;
 use super::spilling::LetJoinsSpill;
 use crate::compute::Cluster;
 use crate::error::{Error, Result};
+use crate::warehouse::Claim;
 
 /// Divided by the threads, the rows of the largest hash table that one of them builds for all. To share that work,
 /// both sides of the join have to be dealt out, which pays the sooner the more threads there are.
@@ -28,7 +29,8 @@ pub(crate) struct Engine {
     memory_limit: Option<usize>,
     /// If not, joins run as they are written.
     pub reorders_joins: bool,
-    pub(super) cluster: Option<Arc<Cluster>>,
+    /// Where plans that read tables run, if not in this process.
+    pub warehouse: Option<Claim>,
     states: [OnceLock<SessionState>; Shape::COUNT],
 }
 
@@ -39,7 +41,7 @@ impl Engine {
             time_zone: "UTC".to_owned(),
             memory_limit: None,
             reorders_joins: true,
-            cluster: None,
+            warehouse: None,
             states: Default::default(),
         }
     }
@@ -63,9 +65,9 @@ impl Engine {
         self.states = Default::default();
     }
 
-    /// Queries that are planned from now on run on these workers, as far as they can. It costs nothing.
-    pub fn set_cluster(&mut self, cluster: Option<Arc<Cluster>>) {
-        self.cluster = cluster;
+    /// The workers on which the statement has its turn. It has none until `Planner::await_turn` has seen a table.
+    pub(super) fn cluster(&self) -> Option<Arc<Cluster>> {
+        self.warehouse.as_ref()?.cluster()
     }
 
     pub fn zone(&self) -> Result<Tz> {

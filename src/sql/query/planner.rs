@@ -141,7 +141,16 @@ impl<'a> Planner<'a> {
         guarded(move || self.optimized(plan).map(|(plan, _)| plan))
     }
 
+    /// Queues on the session's warehouse if the plan reads a table. `Engine::cluster` then gives the workers.
+    fn await_turn(&self, plan: &LogicalPlan) -> Result<()> {
+        match &self.engine.warehouse {
+            Some(claim) if crate::sql::scan::reads_table(plan) => claim.await_turn(&self.monitor),
+            _ => Ok(()),
+        }
+    }
+
     fn optimized(&self, mut plan: LogicalPlan) -> Result<(Arc<dyn ExecutionPlan>, Shape)> {
+        self.await_turn(&plan)?;
         let mut shape = Shape::of(&plan);
         if shape != Shape::Any {
             // Every rule takes time for each column that it is shown.
@@ -183,7 +192,10 @@ impl<'a> Planner<'a> {
             Expr::Literal(value, _) => return Ok(value),
             _ if has_subquery(&expr) => {
                 let plan = LogicalPlanBuilder::empty(true).project([expr])?.build()?;
+                // The statement may have locks still to take, and must not wait for them in its turn.
+                let borrower = self.engine.warehouse.as_ref().filter(|_| self.engine.cluster().is_none());
                 let batch = self.execute(plan)?.next().ok_or_else(|| Error::internal("a constant gave no row"))??;
+                borrower.into_iter().for_each(crate::warehouse::Claim::release);
                 Arc::clone(batch.column(0))
             }
             _ => {

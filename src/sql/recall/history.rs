@@ -12,6 +12,7 @@ use crate::sql::context::Context;
 use crate::sql::describe::Report;
 use crate::store::{Journal, MICROS_PER_DAY};
 use crate::version::StatementId;
+use crate::warehouse::Visit;
 use crate::{Monitor, ScanStats};
 
 const MAX_TEXT_BYTES: usize = 10_000;
@@ -47,6 +48,8 @@ pub(super) struct Record {
     pub result_cached: bool,
     pub result_file: Option<String>,
     pub scans: Vec<ScanStats>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warehouse: Option<Visit>,
 }
 
 impl Record {
@@ -60,6 +63,10 @@ impl Record {
         self.bytes_written = stats.bytes_written;
         self.result_cached = stats.result_cached;
         self.scans = monitor.scans();
+    }
+
+    fn waited_millis(&self, micros: fn(&Visit) -> i64) -> i64 {
+        self.warehouse.as_ref().map_or(0, micros) / 1000
     }
 
     fn over_scans(&self, figure: fn(&ScanStats) -> u64) -> u64 {
@@ -124,6 +131,9 @@ fn report(records: &[Record]) -> Report {
         .text("DATABASE_NAME", |record| &record.database)
         .text("SCHEMA_NAME", |record| &record.schema)
         .number("SESSION_ID", |record| record.session)
+        .maybe_text("WAREHOUSE_NAME", |record| Some(&record.warehouse.as_ref()?.warehouse))
+        .maybe_text("WAREHOUSE_SIZE", |record| record.warehouse.as_ref()?.size.as_ref())
+        .maybe_number("CLUSTER_NUMBER", |record| record.warehouse.as_ref()?.cluster)
         .text("QUERY_TAG", |record| &record.tag)
         .text("EXECUTION_STATUS", |record| match record.status {
             Status::Success => "SUCCESS",
@@ -134,6 +144,8 @@ fn report(records: &[Record]) -> Report {
         .time("START_TIME", |record| record.started_at)
         .time("END_TIME", |record| record.ended_at)
         .number("TOTAL_ELAPSED_TIME", |record| (record.ended_at - record.started_at) / 1000)
+        .number("QUEUED_OVERLOAD_TIME", |record| record.waited_millis(|visit| visit.queued_micros))
+        .number("QUEUED_PROVISIONING_TIME", |record| record.waited_millis(|visit| visit.provisioning_micros))
         .number("ROWS_PRODUCED", |record| record.rows)
         .boolean("RESULT_CACHED", |record| record.result_cached)
         .number("BYTES_SCANNED", |record| record.bytes_scanned)

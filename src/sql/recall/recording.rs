@@ -16,6 +16,7 @@ use crate::sql::settings::Settings;
 use crate::store::{Clock, Journal, LeaseId, ResultFiles};
 use crate::table::Database;
 use crate::version::StatementId;
+use crate::warehouse::{Claim, Turn};
 
 const MAX_OWN_RESULTS: usize = 1000;
 const MAX_OWN_BYTES: usize = 4 << 20;
@@ -73,6 +74,8 @@ pub(crate) struct Recording {
     monitor: Monitor,
     record: Record,
     copy: Option<(StatementId, ResultCopy)>,
+    /// A query keeps its place on the warehouse until its last row.
+    turn: Option<Arc<Turn>>,
 }
 
 impl Recording {
@@ -87,7 +90,12 @@ impl Recording {
             started_at: recorder.clock.now_micros(),
             ..Record::default()
         };
-        Self { recorder, monitor: monitor.clone(), record, copy: None }
+        Self { recorder, monitor: monitor.clone(), record, copy: None, turn: None }
+    }
+
+    pub fn ran_on(&mut self, claim: &Claim) {
+        let (visit, turn) = claim.finish_statement();
+        (self.record.warehouse, self.turn) = (Some(visit), turn);
     }
 
     /// For a statement that failed before it had an id.

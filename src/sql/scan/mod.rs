@@ -87,6 +87,16 @@ pub(super) fn snapshot_of(read: &TableScan) -> Option<Snapshot> {
     }
 }
 
+/// Whether a plan or any of its subqueries reads a table's rows or changes.
+pub(super) fn reads_table(plan: &LogicalPlan) -> bool {
+    use datafusion::common::tree_node::TreeNodeRecursion::{Continue, Stop};
+    let is_table = |read: &TableScan| source_as_provider(&read.source).is_ok_and(|provider| provider.is::<Provider>());
+    let look = |step: &LogicalPlan| {
+        Ok(if matches!(step, LogicalPlan::TableScan(it) if is_table(it)) { Stop } else { Continue })
+    };
+    !matches!(plan.apply_with_subqueries(look), Ok(Continue))
+}
+
 /// The table's columns that a step gives, if it reads a table.
 pub(super) fn columns_read(read: &TableScan) -> Vec<Column> {
     let provider = source_as_provider(&read.source).ok();

@@ -44,14 +44,14 @@ impl Session {
     /// A table's rows now, with the open transaction's writes.
     pub fn snapshot(&mut self, table: &Table) -> Result<Snapshot> {
         self.database()?;
-        self.monitor.reset();
+        self.begin_afresh();
         self.with_transaction(|transaction| transaction.snapshot(table))
     }
 
     /// Writes through handles as a statement would: in the open transaction, or else as `AUTOCOMMIT` says.
     pub fn write<T>(&mut self, work: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
         self.database()?;
-        self.monitor.reset();
+        self.begin_afresh();
         let outcome = self.prepare_to_change().and_then(|()| self.with_transaction(work));
         if outcome.is_err() && self.settings.parameters.aborts_on_error {
             self.transactions.abort();

@@ -7,6 +7,8 @@ mod pipe;
 mod prepared;
 mod task;
 mod transactions;
+mod warehouse;
+mod warehouse_options;
 
 pub use self::prepared::Prepared;
 use self::transactions::Transactions;
@@ -23,6 +25,7 @@ use crate::catalog::{ObjectKind, Reader};
 use crate::error::{Error, Result};
 use crate::table::Database;
 use crate::version::StatementId;
+use crate::warehouse::Claim;
 
 /// Runs SQL, in Snowflake's dialect, on its own connection to a database.
 ///
@@ -59,14 +62,21 @@ impl Session {
     /// Runs one statement. If it fails it changes nothing, and any open transaction stays open. A procedure or
     /// block is not atomic: that holds for each statement in it.
     pub fn execute(&mut self, sql: &str) -> Result<QueryResult> {
-        self.monitor.reset();
+        self.begin_afresh();
         self.perform(sql, |session| session.run(command::parse(sql)?, sql))
+    }
+
+    /// Stops following the last statement, whose result may still be open.
+    fn begin_afresh(&self) {
+        self.settings.warehouse().into_iter().for_each(Claim::move_on);
+        self.monitor.reset();
     }
 
     /// Runs a statement of the user's or of a script, and records it.
     pub(super) fn perform(&mut self, sql: &str, run: impl FnOnce(&mut Self) -> Result<Answer>) -> Result<QueryResult> {
-        let recording = Recording::begin(sql, &self.database, &self.settings, &self.monitor);
+        let mut recording = Recording::begin(sql, &self.database, &self.settings, &self.monitor);
         let answer = with_deep_stack(|| run(self));
+        self.settings.warehouse().into_iter().for_each(|claim| recording.ran_on(claim));
         if answer.is_err() && self.settings.parameters.aborts_on_error {
             self.transactions.abort();
         }
@@ -105,7 +115,11 @@ impl Session {
 
     pub(super) fn run(&mut self, command: Command, sql: &str) -> Result<Answer> {
         match command {
-            Command::Query(query) => self.read(|context| answer_query(context, sql, *query)),
+            Command::Query(query) => self.read(|context| {
+                let output = answer_query(context, sql, *query)?;
+                context.settings.warehouse().into_iter().for_each(Claim::keep_for_result);
+                Ok(output)
+            }),
             Command::Explain(explained, options) => {
                 self.read(|context| statements::explain(context, *explained, options))
             }
@@ -139,6 +153,7 @@ impl Session {
             Command::Files(command) => self.read(|context| loading::file_command(context, &command)?.into_output()),
             Command::Dynamic(command) => self.dynamic_command(command),
             Command::Export(command) => self.export_command(*command),
+            Command::Warehouse(command) => self.warehouse_command(*command),
             Command::Task(command) => self.task_command(command),
             Command::Vacuum { is_dry_run } => {
                 let report = self.database.run_vacuum(is_dry_run, &self.monitor)?;

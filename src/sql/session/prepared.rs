@@ -104,7 +104,7 @@ impl Session {
         statement: &Prepared,
         run: impl FnOnce(&mut Self) -> Result<super::Answer>,
     ) -> Result<QueryResult> {
-        self.monitor.reset();
+        self.begin_afresh();
         let result = self.perform(&statement.sql, run);
         self.settings.script = Variables::default();
         result

@@ -11,14 +11,17 @@ use crate::sql::context::Context;
 use crate::sql::describe::Report;
 use crate::sql::syntax::with_deep_stack;
 use crate::sql::{TaskCall, TaskOrder};
+use crate::warehouse::{Claim, Service};
 use crate::{Database, Monitor};
 
 impl Session {
-    /// A session in the task's schema, with its parameters.
+    /// A session in the task's schema, with its parameters and on its warehouse.
     pub(crate) fn for_task(database: &Database, task: &Task, call: Arc<TaskCall>, monitor: &Monitor) -> Result<Self> {
         let mut session = Self::new(database)?;
         session.database.enter(&task.lineage);
         session.settings.set_parameters_from_text(&session.database, &task.definition.parameters)?;
+        let warehouse = task.definition.warehouse.as_deref();
+        session.settings.engine.warehouse = Claim::if_known(database.engine(), warehouse, Service::Task)?;
         (session.settings.task, session.monitor) = (Some(call), monitor.clone());
         Ok(session)
     }

@@ -9,6 +9,7 @@ use crate::sql::result::Output;
 use crate::sql::settings::Settings;
 use crate::table::{Statement, Transaction};
 use crate::version::StatementId;
+use crate::warehouse::Claim;
 
 #[derive(Default)]
 pub(super) struct Transactions {
@@ -67,7 +68,11 @@ impl Session {
         work: impl FnOnce(&mut Statement<'_>, &mut Settings) -> Result<T>,
     ) -> Result<(T, StatementId)> {
         let settings = &mut self.settings;
-        let identified = |statement: &mut Statement<'_>| Ok((work(statement, settings)?, statement.id));
+        let identified = |statement: &mut Statement<'_>| {
+            let outcome = work(statement, settings);
+            settings.warehouse().into_iter().for_each(Claim::release);
+            Ok((outcome?, statement.id))
+        };
         if let Some(Open { transaction: Some(transaction), .. }) = self.transactions.open.last_mut() {
             return transaction.run(identified);
         }

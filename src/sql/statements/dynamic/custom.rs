@@ -6,7 +6,7 @@ use datafusion::sql::sqlparser::ast::TableVersion;
 use parking_lot::Mutex;
 
 use super::refresh::{Moment, Work, advance};
-use super::settings_of;
+use super::{on_warehouse, settings_of};
 use crate::catalog::{Definition, Flavor, Lineage, ObjectKind, Offset, RefreshAction, Refreshed};
 use crate::error::{Error, Result};
 use crate::sql::command::{Change, parse_refresh_clause};
@@ -89,7 +89,7 @@ pub(super) fn refresh(statement: &mut Statement<'_>, table: &Lineage, moment: &M
     if !(has_changes || (has_moved && read.followed.is_empty())) {
         return Ok(Work { action: RefreshAction::NoData, outcome: None, is_repeatable: true });
     }
-    let settings = settings(statement, table, Some(moment), last)?;
+    let settings = on_warehouse(statement, table, settings(statement, table, Some(moment), last)?)?;
     let mut running = Running { statement, settings: &settings };
     if is_full {
         running.delete_all(table, "REFRESH")?;

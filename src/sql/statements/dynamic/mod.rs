@@ -23,11 +23,20 @@ use crate::catalog::Lineage;
 use crate::error::Result;
 use crate::sql::settings::Settings;
 use crate::table::Statement;
+use crate::warehouse::{Claim, Service};
 
 /// The settings under which a table's text is read, whichever session asks: its own time zone, and no branch.
 fn settings_of(statement: &Statement<'_>, table: &Lineage) -> Result<Settings> {
     let mut settings = Settings::new(statement.database());
     settings.engine.set_time_zone(&table.dynamic()?.time_zone).map(|()| settings)
+}
+
+/// Waits for a turn on the table's warehouse, if it has one. The turn ends with the settings.
+fn on_warehouse(statement: &Statement<'_>, table: &Lineage, mut settings: Settings) -> Result<Settings> {
+    let name = table.dynamic()?.warehouse.as_deref();
+    settings.engine.warehouse = Claim::if_known(statement.engine(), name, Service::DynamicTable)?;
+    settings.warehouse().map_or(Ok(()), |claim| claim.await_turn(&statement.monitor))?;
+    Ok(settings)
 }
 
 /// Does work on a table's behalf: in its schema, without temporary objects, and with the right to write to it.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{columns, custom, on_behalf_of, settings_of};
+use super::{columns, custom, on_behalf_of, on_warehouse, settings_of};
 use crate::catalog::{
     Definition, Ending, Lineage, Object, Offset, Pin, Refresh, RefreshAction, RefreshMode, RefreshTrigger, Refreshed,
     TableDefinition,
@@ -152,6 +152,7 @@ fn refresh_query(statement: &mut Statement<'_>, table: &Lineage, moment: &Moment
     let definition = columns::following_query(statement, table, analysis.columns)?;
     let reached = moment.reached(&analysis.tables, analysis.named, analysis.fingerprint);
     let table = advance(statement, table, definition, reached);
+    let settings = on_warehouse(statement, &table, settings)?;
     let done = refresh::refresh(statement, &settings, &table, &dynamic.text, is_incremental, basis, &inputs)?;
     let action = done.rebuilt.map_or(action, RefreshAction::Reinitialize);
     Ok(Work { action, outcome: Some(done.outcome), is_repeatable: analysis.is_repeatable })

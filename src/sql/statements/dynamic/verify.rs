@@ -3,7 +3,7 @@
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 
-use super::{on_behalf_of, settings_of};
+use super::{on_behalf_of, on_warehouse, settings_of};
 use crate::catalog::{Lineage, RefreshMode};
 use crate::error::{Error, Result};
 use crate::sql::refresh::{analyze, differences};
@@ -50,6 +50,7 @@ pub(in crate::sql) fn verify(
     };
     let inputs = analysis.tables.iter().map(rows_then).collect::<Result<Vec<_>>>()?;
     let stored = statement.snapshot(table, &At::Now)?;
+    let settings = on_warehouse(statement, table, settings)?;
     let differences = on_behalf_of(statement, table, |statement| {
         statement.now_micros = data.micros;
         differences(statement, &settings, stored, query, &inputs)
