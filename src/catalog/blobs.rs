@@ -9,6 +9,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use rusqlite::params;
 
+use super::row::Row;
 use super::{Catalog, Reader, Writer};
 use crate::error::{Error, Result};
 use crate::store::{Blob, BlobSink, BlobSource, Lease, LeaseId, Location, SealedBytes};
@@ -68,8 +69,7 @@ impl Reader {
 
     /// The length of every blob, and the file that holds it.
     pub fn all_blobs(&self) -> Result<HashMap<u64, (u64, Option<String>)>> {
-        let entry =
-            |row: &rusqlite::Row<'_>| Ok((row.get::<_, i64>(0)? as u64, (row.get::<_, i64>(1)? as u64, row.get(2)?)));
+        let entry = |row: &Row<'_>| Ok((row.get::<_, i64>(0)? as u64, (row.get::<_, i64>(1)? as u64, row.get(2)?)));
         Ok(self.all("SELECT id, length, file FROM blobs", [], entry)?.into_iter().collect())
     }
 }

@@ -69,7 +69,8 @@ impl Reader {
 
 impl Writer<'_> {
     pub fn record_clustering_error(&self, table: ObjectId, micros: i64, message: &str) -> Result<()> {
-        self.execute("INSERT INTO clustering_errors VALUES (NULL, ?, ?, ?)", params![table, micros, message])?;
-        self.execute("DELETE FROM clustering_errors WHERE id <= last_insert_rowid() - ?", [ERRORS_KEPT]).map(drop)
+        let sql = "INSERT INTO clustering_errors (object, failed_at, message) VALUES (?, ?, ?) RETURNING id";
+        let newest: i64 = self.value(sql, params![table, micros, message])?;
+        self.execute("DELETE FROM clustering_errors WHERE id <= ?", [newest - ERRORS_KEPT]).map(drop)
     }
 }

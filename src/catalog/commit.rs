@@ -45,11 +45,12 @@ impl Catalog {
             attempted = Some(commit.stamp);
             Ok(commit.stamp)
         });
-        outcome.iter().for_each(|stamp| self.pins.note_head(stamp.version));
+        outcome.iter().for_each(|stamp| self.note_head(stamp.version));
         let (Err(error), Some(stamp)) = (&outcome, attempted) else { return outcome };
         // The failure may have come after the commit took effect.
         let sql = "SELECT EXISTS (SELECT 1 FROM commits WHERE committed_at = ? AND token = ?)";
-        match self.read(|reader| reader.value(sql, params![stamp.micros, token])) {
+        let settled = self.connections.backend.settle(&self.connections);
+        match settled.and_then(|()| self.read(|reader| reader.value(sql, params![stamp.micros, token]))) {
             Ok(true) => Ok(stamp),
             Ok(false) => outcome,
             Err(_) => Err(outcome_unknown(error.clone())),
@@ -64,8 +65,8 @@ impl Commit<'_> {
     }
 
     pub fn record_statement(&self, statement: StatementId) -> Result<()> {
-        self.execute("INSERT OR REPLACE INTO statements VALUES (?, ?)", params![statement.0, self.stamp.version])
-            .map(drop)
+        let sql = "INSERT INTO statements VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET version = ?2";
+        self.execute(sql, params![statement.0, self.stamp.version]).map(drop)
     }
 }
 
@@ -76,7 +77,7 @@ impl Reader {
         })?;
         let (stamp, objects_changed_in) =
             found.ok_or_else(|| Error::corrupt("the catalog", "its version counter is missing"))?;
-        if !self.is_writing {
+        if self.writing.is_none() {
             self.known_objects.borrow_mut().note_unchanged(objects_changed_in..=stamp.version);
         }
         Ok(stamp)
@@ -104,7 +105,7 @@ impl Reader {
 
 impl Writer<'_> {
     pub fn advance_history_from(&self, version: Version) -> Result<()> {
-        self.execute("UPDATE counter SET history_from = max(history_from, ?)", [version]).map(drop)
+        self.execute("UPDATE counter SET history_from = ?1 WHERE history_from < ?1", [version]).map(drop)
     }
 
     /// Ends objects for good, in a version of their own if there are any.

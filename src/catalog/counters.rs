@@ -82,7 +82,9 @@ impl Writer<'_> {
         if after(count.saturating_sub(1)).is_none() {
             return Ok(None);
         }
-        self.execute("INSERT OR REPLACE INTO next_values VALUES (?, ?, ?)", params![object, column.0, after(count)])?;
+        let sql =
+            "INSERT INTO next_values VALUES (?1, ?2, ?3) ON CONFLICT (object, column_id) DO UPDATE SET value = ?3";
+        self.execute(sql, params![object, column.0, after(count)])?;
         Ok(Some(first))
     }
 

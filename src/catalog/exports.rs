@@ -19,7 +19,8 @@ impl Reader {
 
 impl Writer<'_> {
     pub fn record_export(&self, export: &ExportRecord) -> Result<()> {
-        self.execute("INSERT OR REPLACE INTO exports VALUES (?, ?)", [&export.directory, &export.uuid]).map(drop)
+        let sql = "INSERT INTO exports VALUES (?1, ?2) ON CONFLICT (directory) DO UPDATE SET uuid = ?2";
+        self.execute(sql, [&export.directory, &export.uuid]).map(drop)
     }
 
     pub fn forget_export(&self, directory: &str) -> Result<()> {

@@ -1,22 +1,31 @@
 //! Recognises a database's directory, or makes one, and refuses anything else untouched.
 
-use super::connections::{CATALOG_FILE, Connections};
-use super::sqlite::damaged;
+use std::sync::Arc;
+
+use super::connections::Connections;
+use super::link::{LINK_FILE, Link};
+use super::sqlite::{CATALOG_FILE, CatalogFile};
 use super::storage::Place;
-use super::{DATA_DIRECTORY, Definition, Durability, Object, Reader, Writer, commit, vfs};
+use super::{DATA_DIRECTORY, Definition, Durability, Object, Reader, Writer, commit, shared};
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Disk, Lease, LeaseId};
+use crate::store::{Disk, FileLease, LeaseId};
 use crate::version::ObjectId;
 
-/// "firn", in the SQLite header.
-const APPLICATION_ID: i64 = 0x6669_726e;
-const FORMAT_VERSION: i64 = 1;
+pub(super) const FORMAT_VERSION: i64 = 1;
+pub(super) const SCHEMA: &str = include_str!("schema.sql");
 
 pub(super) const FIRST_DATABASE: &str = "MAIN";
 pub(super) const FIRST_SCHEMA: &str = "PUBLIC";
 
+/// Where a caller says that the parts of a database are, if not in its directory.
+#[derive(Clone, Copy)]
+pub(crate) struct Homes<'a> {
+    pub catalog: Option<&'a str>,
+    pub storage: Option<&'a str>,
+}
+
 /// Returns the connections and the database's identity.
-pub(super) fn open_or_create(disk: &Disk, storage: Option<&str>, now_micros: i64) -> Result<(Connections, i64)> {
+pub(super) fn open_or_create(disk: &Disk, homes: Homes<'_>, now_micros: i64) -> Result<(Connections, i64)> {
     let root = disk.path("");
     let foreign = |found: &str| {
         Error::invalid(format!(
@@ -29,43 +38,57 @@ pub(super) fn open_or_create(disk: &Disk, storage: Option<&str>, now_micros: i64
         Err(_) if root.is_file() => return Err(foreign("it is a file")),
         names => names?,
     };
+    if names.iter().any(|name| name == LINK_FILE) {
+        return shared::open(disk, Some(Link::read(disk)?), homes, now_micros);
+    }
     let has_catalog = names.iter().any(|name| name == CATALOG_FILE);
     let is_sqlites = |name: &str| matches!(name.strip_prefix(CATALOG_FILE), Some("" | "-wal" | "-shm" | "-journal"));
-    let other = names.iter().find(|name| !is_sqlites(name) && !["lost+found", ".DS_Store"].contains(&name.as_str()));
-    let is_ours = |name: &String| [DATA_DIRECTORY, Lease::DIRECTORY].contains(&name.as_str());
+    let is_litter = |name: &str| ["lost+found", ".DS_Store"].contains(&name) || name.starts_with(LINK_FILE);
+    let other = names.iter().find(|name| !is_sqlites(name) && !is_litter(name));
+    let is_ours = |name: &String| [DATA_DIRECTORY, FileLease::DIRECTORY].contains(&name.as_str());
     let was_database = names.iter().filter(|name| is_ours(name)).count() == 2;
     if let Some(name) = other.filter(|_| !has_catalog && !was_database) {
         return Err(foreign(&format!("it holds {name} and no {CATALOG_FILE}")));
     }
-    let create_if_blank = |connections: &Connections| {
-        if connections.read(Reader::is_blank)? {
-            let place = storage.map(|address| Place::prepare(address, disk)).transpose()?;
-            disk.sync_own_name()?;
-            connections.prepare_new_file()?;
-            connections.write(Durability::Synced, |writer| {
-                if writer.is_blank()? { create(writer, place.as_ref(), now_micros) } else { Ok(()) }
-            })?;
-            disk.sync_directory("")?;
+    match homes.catalog {
+        Some(_) if has_catalog || was_database => Err(Error::invalid(format!(
+            "{0} has a catalog of its own; name a new directory, or share this one with `firndb {0} move`",
+            root.display()
+        ))),
+        Some(_) => shared::open(disk, None, homes, now_micros),
+        // The catalog is made first, so anything beside a missing or blank one means that it has been lost.
+        None => {
+            open_file(disk, other.is_none(), homes.storage, now_micros).map_err(|error| error.within(root.display()))
         }
-        Ok(())
-    };
-    let mut connections = Connections::new(disk);
-    // The catalog is made first, so anything beside a missing or blank one means that it has been lost.
-    let created: Result<()> = if other.is_none() { connections.creating(create_if_blank) } else { Ok(()) };
-    let identity = created.and_then(|()| connections.read(identity)).map_err(|error| error.within(root.display()))?;
-    Ok((connections, identity))
+    }
 }
 
-fn identity(reader: &Reader) -> Result<i64> {
-    if reader.is_blank()? {
-        return Err(damaged(format_args!("it is empty, or {CATALOG_FILE}-wal has been lost")));
+fn open_file(disk: &Disk, may_create: bool, storage: Option<&str>, now_micros: i64) -> Result<(Connections, i64)> {
+    let file = Arc::new(CatalogFile::new(disk));
+    let connections = Connections::new(disk, file.clone());
+    let create_if_blank = || {
+        if !connections.read(Reader::is_blank)? {
+            return Ok(());
+        }
+        let place = storage.map(|address| Place::prepare(address, disk)).transpose()?;
+        disk.sync_own_name()?;
+        file.prepare_new_file()?;
+        connections.write(Durability::Synced, |writer| {
+            if writer.is_blank()? { create(writer, place.as_ref(), now_micros) } else { Ok(()) }
+        })?;
+        disk.sync_directory("")
+    };
+    if may_create {
+        file.creating(create_if_blank)?;
     }
-    if reader.value::<i64>("PRAGMA application_id", [])? != APPLICATION_ID {
-        return Err(Error::invalid(format!(
-            "{CATALOG_FILE} belongs to another program; name a firndb database, or an empty or new directory"
-        )));
-    }
-    let version: i64 = reader.value("PRAGMA user_version", [])?;
+    connections.read(identity).map(|identity| (connections, identity))
+}
+
+pub(super) fn identity(reader: &Reader) -> Result<i64> {
+    let Some(version) = reader.begun()?.format_version()? else {
+        let cause = format_args!("it is empty, or {CATALOG_FILE}-wal has been lost");
+        return Err(Error::corrupt(format_args!("the catalog {CATALOG_FILE}"), cause));
+    };
     let needed = match version {
         FORMAT_VERSION => reader
             .optional("SELECT name FROM features", [], |row| row.get::<_, String>(0))?
@@ -80,11 +103,8 @@ fn identity(reader: &Reader) -> Result<i64> {
     }
 }
 
-fn create(writer: &Writer<'_>, place: Option<&Place>, now_micros: i64) -> Result<()> {
-    writer.execute_script(&format!(
-        "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-    ))?;
-    vfs::creating_tables(|| writer.execute_script(include_str!("schema.sql")))?;
+pub(super) fn create(writer: &Writer<'_>, place: Option<&Place>, now_micros: i64) -> Result<()> {
+    writer.connection.create_tables()?;
     writer.execute("INSERT INTO counter VALUES (?, 0, 0, 3, 0, 0, 0, 0)", [LeaseId::random()])?;
     writer.set_storage(place)?;
     let commit = commit::begin(writer, now_micros, LeaseId::random())?;

@@ -1,4 +1,4 @@
-//! Several threads' writes in one SQLite transaction, so that one sync serves them all.
+//! Several threads' writes in one transaction, so that one sync serves them all.
 //!
 //! Each write runs on its own thread, after those before it, and fails alone. None is acknowledged until all are durable.
 
@@ -54,7 +54,7 @@ impl Group {
 
     /// An unsynced transaction has nothing to share, and could not give a later write its sync.
     pub fn has_room(&self) -> bool {
-        self.reader.durability == Durability::Synced && self.writes < MAX_WRITES
+        self.reader.writing == Some(Durability::Synced) && self.writes < MAX_WRITES
     }
 
     pub fn outcome(&self) -> Outcome {

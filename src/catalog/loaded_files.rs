@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use rusqlite::{Row, params};
+use rusqlite::params;
 
+use super::row::Row;
 use super::{Commit, Reader, Writer};
 use crate::error::Result;
 use crate::version::{ObjectId, Version};
@@ -65,7 +66,7 @@ impl Reader {
 impl Commit<'_> {
     pub fn remember_file(&self, log: ObjectId, file: &LoadedFile) -> Result<()> {
         let sql = "INSERT INTO loaded_files VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-            ON CONFLICT DO UPDATE SET fingerprint = ?6, is_partial = ?7";
+            ON CONFLICT (log, file, checksum, valid_to) DO UPDATE SET fingerprint = ?6, is_partial = ?7";
         let LoadedFile { key, checksum, fingerprint, is_partial } = file;
         self.execute(sql, params![log, key, checksum, Version::END, self.stamp.version, fingerprint, is_partial])
             .map(drop)
@@ -80,7 +81,8 @@ impl Commit<'_> {
 
     /// A file's state only moves on, so a refresh cannot queue what has been loaded meanwhile.
     pub fn advance_pipe_file(&self, pipe: ObjectId, key: &str, state: PipeFile) -> Result<()> {
-        let sql = "INSERT INTO pipe_files VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET state = max(state, ?3)";
+        let sql = "INSERT INTO pipe_files VALUES (?1, ?2, ?3)
+            ON CONFLICT (pipe, file) DO UPDATE SET state = ?3 WHERE pipe_files.state < ?3";
         self.execute(sql, params![pipe, key, state as i64]).map(drop)
     }
 

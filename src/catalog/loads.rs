@@ -113,13 +113,13 @@ impl LoadJob {
 impl Writer<'_> {
     pub fn record_load(&self, job: &LoadJob, load: &Load) -> Result<()> {
         let body = seal(postcard::to_stdvec(&(job, load)))?;
-        self.execute("INSERT INTO loads VALUES (NULL, ?, ?)", params![job.table, body]).map(drop)
+        self.execute("INSERT INTO loads (target, body) VALUES (?, ?)", params![job.table, body]).map(drop)
     }
 
     /// Written as they are met, before the job commits, so that no number of them fills the memory.
     pub fn record_rejected_rows(&self, job: &LoadJob, rows: &[RejectedRow]) -> Result<()> {
         let values = params![job.id.0, job.table, job.started_at, seal(postcard::to_stdvec(rows))?];
-        self.execute("INSERT INTO rejected_rows VALUES (NULL, ?, ?, ?, ?)", values).map(drop)
+        self.execute("INSERT INTO rejected_rows (job, target, recorded_at, body) VALUES (?, ?, ?, ?)", values).map(drop)
     }
 
     pub fn forget_old_loads(&self, now_micros: i64) -> Result<()> {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rusqlite::params;
 
+use super::leases::holder_lost;
 use super::{Catalog, Durability, Reader, Writer};
 use crate::Monitor;
 use crate::error::{Error, ErrorKind, Result};
@@ -45,6 +46,16 @@ pub(crate) struct HeldLock<'a> {
     lease: Lease,
 }
 
+impl HeldLock<'_> {
+    /// Writes to the catalog, unless the lock has passed to another because this process was taken for dead.
+    pub fn write<T>(&self, durability: Durability, write: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
+        self.catalog.write(durability, |writer| {
+            let is_held = writer.value("SELECT EXISTS (SELECT 1 FROM locks WHERE lease = ?)", [self.lease.id()])?;
+            if is_held { write(writer) } else { Err(holder_lost()) }
+        })
+    }
+}
+
 impl Drop for HeldLock<'_> {
     fn drop(&mut self) {
         self.catalog.unlock_all(self.lease.id());
@@ -53,7 +64,7 @@ impl Drop for HeldLock<'_> {
 
 impl Catalog {
     pub fn hold_lock(&self, object: ObjectId, name: &str, patience: &Patience<'_>) -> Result<HeldLock<'_>> {
-        let lease = Lease::acquire(&self.disk)?;
+        let lease = self.new_lease()?;
         self.lock(lease.id(), &[], object, name, patience).map(|()| HeldLock { catalog: self, lease })
     }
 
@@ -75,11 +86,8 @@ impl Catalog {
         let (number, queue) = self.write(Durability::Deferred, |writer| {
             // A ticket is left behind if withdrawing it failed.
             writer.withdraw(lease, object)?;
-            writer.execute(
-                "INSERT INTO locks (object, lease, for_upkeep) VALUES (?, ?, ?)",
-                params![object, lease, patience.for_upkeep],
-            )?;
-            Ok((writer.value("SELECT last_insert_rowid()", [])?, writer.tickets()?))
+            let sql = "INSERT INTO locks (object, lease, for_upkeep) VALUES (?, ?, ?) RETURNING ticket";
+            Ok((writer.value(sql, params![object, lease, patience.for_upkeep])?, writer.tickets()?))
         })?;
         let outcome = self.await_turn(
             Ticket { number, object, lease, for_upkeep: patience.for_upkeep },
@@ -147,7 +155,7 @@ impl Catalog {
     fn clear_dead(&self, queue: &[Ticket]) -> Result<bool> {
         let mut cleared = false;
         for lease in queue.iter().map(|ticket| ticket.lease).collect::<HashSet<_>>() {
-            if !lease.is_alive(&self.disk)? {
+            if !self.is_alive(lease)? {
                 self.write(Durability::Deferred, |writer| writer.release_locks(lease))?;
                 cleared = true;
             }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use quick_cache::sync::Cache;
-use rusqlite::{Row, params};
+use rusqlite::params;
 
 use super::record::{seal, unseal};
+use super::row::Row;
 use super::{Catalog, Commit, Reader, Writer};
 use crate::error::{Error, Result};
 use crate::version::{Edit, Entry, ObjectId, Stamp, State, Version};
@@ -96,7 +97,7 @@ impl Catalog {
             .ok_or_else(|| Error::corrupt(format_args!("the log of object {}", log.0), "its beginning is missing"))?;
         let Some(newest) = newest_first.first().map(|read| read.stamp.version) else { return Ok(state) };
         newest_first.iter().rev().for_each(|read| Arc::make_mut(&mut state).advance(read.stamp, &read.entry));
-        if !reader.is_writing {
+        if reader.writing.is_none() {
             self.states.0.insert((log, newest), state.clone());
         }
         Ok(state)
@@ -205,9 +206,11 @@ impl Writer<'_> {
     }
 
     pub fn advance_horizon(&self, log: ObjectId, to: Horizon) -> Result<()> {
-        let sql =
-            "UPDATE logs SET readable_from = max(readable_from, ?1, ?2), kept_from = max(kept_from, ?2) WHERE id = ?3";
-        self.execute(sql, params![to.readable_from, to.kept_from, log]).map(drop)
+        let sql = "UPDATE logs SET
+                readable_from = CASE WHEN readable_from < ?1 THEN ?1 ELSE readable_from END,
+                kept_from = CASE WHEN kept_from < ?2 THEN ?2 ELSE kept_from END
+            WHERE id = ?3 AND (readable_from < ?1 OR kept_from < ?2)";
+        self.execute(sql, params![to.readable_from.max(to.kept_from), to.kept_from, log]).map(drop)
     }
 
     /// Replaces the entries up to `stamp` with the state that they lead to.

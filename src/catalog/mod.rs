@@ -1,8 +1,10 @@
 //! The catalog: names, logs, locations of bytes, locks and pins, and the one atomic commit.
 //!
-//! All SQL text lives in this folder. The rest of the engine sees [`Reader`], [`Writer`] and [`Commit`].
+//! All SQL text lives in this folder. The rest of the engine sees [`Reader`], [`Writer`] and [`Commit`], whichever
+//! database lies behind `backend.rs`.
 
 mod audit;
+mod backend;
 mod blobs;
 mod clustering;
 mod commit;
@@ -14,45 +16,50 @@ mod exports;
 mod format;
 mod group;
 mod known_objects;
+mod leases;
 mod lineage;
+mod link;
 mod loaded_files;
 mod loads;
 mod locks;
 mod logs;
 mod object;
 mod objects;
-mod page;
 mod pins;
 mod pool;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod reader;
-mod receipt;
 mod record;
 mod refreshes;
 mod routine;
+mod row;
 mod search;
+mod shared;
 mod sqlite;
 mod stage;
 mod storage;
 mod task;
 mod task_graph;
 mod task_runs;
-mod vfs;
+mod transfer;
 mod warehouse_usage;
 mod warehouses;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 
 pub(crate) use blobs::{DATA_DIRECTORY, Staging, writer_of};
 pub(crate) use clustering::{Clustering, KeyTerm};
 pub(crate) use commit::Commit;
-pub(crate) use connections::CATALOG_FILE;
 use connections::Connections;
 pub(crate) use directory::{Directory, Scope};
 pub(crate) use dynamic::{Dynamic, Flavor, Lag, Offset, RefreshMode, Refreshed, Suspension};
 pub(crate) use exports::ExportRecord;
+pub(crate) use format::Homes;
 pub(crate) use lineage::Lineage;
 pub(crate) use loaded_files::{LoadedFile, PipeFile};
 pub(crate) use loads::{Load, LoadJob, LoadStatus, RejectedRow};
@@ -68,6 +75,7 @@ pub(crate) use reader::{Durability, Reader, Writer};
 pub(crate) use refreshes::{Ending, Refresh, RefreshAction, RefreshState, RefreshTrigger};
 pub(crate) use routine::{Parameter, Returns, Routine, signatures, type_family};
 pub(crate) use search::{SearchDefinition, SearchTarget};
+pub(crate) use sqlite::CATALOG_FILE;
 pub(crate) use stage::{
     FormatOptions, OptionValue, PipeDefinition, PipeState, STAGES_DIRECTORY, StageDefinition, stage_directory,
 };
@@ -78,7 +86,7 @@ pub(crate) use warehouse_usage::{Usage, UsageKey};
 pub(crate) use warehouses::{Scaling, Warehouse, WarehouseDefinition, WarehouseSize};
 
 use crate::error::Result;
-use crate::store::{Blob, Clock, Disk, Lease, LeaseId, Storage};
+use crate::store::{Blob, Clock, Disk, Storage};
 use crate::version::{Stamp, StatementId, Version};
 
 pub(crate) struct Catalog {
@@ -89,7 +97,9 @@ pub(crate) struct Catalog {
     /// Random, and fixed when the database is created.
     pub identity: i64,
     connections: Connections,
-    pins: Arc<pins::Pins>,
+    /// Replaced when their holder is lost.
+    pins: Mutex<Arc<pins::Pins>>,
+    last_head: AtomicU64,
     states: logs::States,
     uncommitted_blobs: blobs::Uncommitted,
     reserved_ids: Mutex<(Range<u64>, u64)>,
@@ -97,13 +107,13 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     /// Opens the database in a directory, creating it if the directory is missing or empty.
-    pub fn open(disk: Disk, storage: Option<&str>, clock: Arc<dyn Clock>) -> Result<Self> {
-        let (connections, identity) = format::open_or_create(&disk, storage, clock.now_micros())?;
-        let storage = connections.read(|reader| reader.storage(storage, &disk))?;
+    pub fn open(disk: Disk, homes: Homes<'_>, clock: Arc<dyn Clock>) -> Result<Self> {
+        let (connections, identity) = format::open_or_create(&disk, homes, clock.now_micros())?;
+        let storage = connections.read(|reader| reader.storage(homes.storage, &disk))?;
         disk.create_directory(DATA_DIRECTORY)?;
-        disk.create_directory(Lease::DIRECTORY)?;
         Ok(Self {
-            pins: Arc::new(pins::Pins::new(Lease::acquire(&disk)?)),
+            pins: pins::Pins::new(connections.backend.new_holder()?).into(),
+            last_head: AtomicU64::new(0),
             disk,
             storage,
             clock,
@@ -129,21 +139,12 @@ impl Catalog {
     pub fn copy_to(&self, target: &Disk, key: &str) -> Result<(Version, Vec<Blob>)> {
         self.read(|reader| {
             let copied = (reader.head()?.version, reader.blobs_in_files()?);
-            reader.copy_to(target, key).map(|()| copied)
+            reader.connection.copy_to(reader, target, key).map(|()| copied)
         })
     }
 
-    pub fn new_lease(&self) -> Result<Lease> {
-        Lease::acquire(&self.disk)
-    }
-
-    /// Once false, false for ever.
-    pub fn is_alive(&self, lease: LeaseId) -> Result<bool> {
-        lease.is_alive(&self.disk)
-    }
-
     pub fn shrink(&self) -> Result<()> {
-        self.connections.shrink()
+        self.connections.backend.shrink(&self.connections)
     }
 
     /// An id for a partition, manifest or object, never given before.

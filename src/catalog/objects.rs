@@ -1,9 +1,10 @@
 //! The rows that hold objects, each valid between two versions.
 
-use rusqlite::{Params, params};
+use rusqlite::params;
 
 use super::known_objects::Question;
 use super::record::{seal, unseal};
+use super::row::Params;
 use super::{Commit, Object, ObjectKind, Reader};
 use crate::error::Result;
 use crate::version::{ObjectId, Version};

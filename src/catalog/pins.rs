@@ -5,28 +5,33 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 
+use super::backend::Holder;
 use super::{Catalog, Reader};
 use crate::error::Result;
-use crate::store::Lease;
+use crate::store::LeaseId;
 use crate::version::{Stamp, Version};
 
 pub(super) struct Pins {
-    lease: Lease,
+    pub holder: Arc<dyn Holder>,
     counts: Mutex<BTreeMap<Version, usize>>,
-    last_head: AtomicU64,
 }
 
 impl Pins {
-    pub fn new(lease: Lease) -> Self {
-        Self { lease, counts: Mutex::default(), last_head: AtomicU64::new(0) }
+    pub fn new(holder: Arc<dyn Holder>) -> Arc<Self> {
+        Arc::new(Self { holder, counts: Mutex::default() })
     }
 
-    pub fn note_head(&self, committed: Version) {
-        self.last_head.fetch_max(committed.0, Ordering::Relaxed);
+    fn pin(self: &Arc<Self>, version: Version) -> Result<Pin> {
+        let mut counts = self.counts.lock();
+        if counts.first_key_value().is_none_or(|(least, _)| version < *least) {
+            self.holder.post(version.0)?;
+        }
+        *counts.entry(version).or_default() += 1;
+        Ok(Pin { pins: self.clone(), version })
     }
 }
 
@@ -36,28 +41,40 @@ pub(crate) struct Pin {
     version: Version,
 }
 
+impl Pin {
+    pub(super) fn holder(&self) -> &Arc<dyn Holder> {
+        &self.pins.holder
+    }
+
+    /// Equals the [`Lease::holder`](crate::store::Lease::holder) of the leases that are lost if and when it is.
+    pub fn holder_id(&self) -> LeaseId {
+        self.pins.holder.id()
+    }
+}
+
 impl Catalog {
     /// The caller must check afterwards that the version has not already expired.
     pub fn pin(&self, version: Version) -> Result<Pin> {
-        let mut counts = self.pins.counts.lock();
-        if counts.first_key_value().is_none_or(|(least, _)| version < *least) {
-            self.pins.lease.post(version.0)?;
-        }
-        *counts.entry(version).or_default() += 1;
-        Ok(Pin { pins: self.pins.clone(), version })
+        self.with_holder(|pins| pins.pin(version))
     }
 
     /// The latest commit, pinned. No horizon can have passed it, since it is read under an earlier pin.
     pub fn pin_head(&self) -> Result<(Stamp, Pin)> {
-        let _earlier = self.pin(Version(self.pins.last_head.load(Ordering::Relaxed)))?;
-        let head = self.read(Reader::head)?;
-        self.pins.note_head(head.version);
-        Ok((head, self.pin(head.version)?))
+        self.with_holder(|pins| {
+            let earlier = pins.pin(Version(self.last_head.load(Ordering::Relaxed)))?;
+            let head = self.read_under(&earlier, Reader::head)?;
+            self.note_head(head.version);
+            Ok((head, pins.pin(head.version)?))
+        })
+    }
+
+    pub(super) fn note_head(&self, committed: Version) {
+        self.last_head.fetch_max(committed.0, Ordering::Relaxed);
     }
 
     /// The oldest version that any living process has pinned.
     pub fn least_pinned(&self) -> Result<Version> {
-        Ok(Lease::least_posted(&self.disk)?.map_or(Version::END, Version))
+        Ok(self.connections.backend.least_posted(&self.connections)?.map_or(Version::END, Version))
     }
 }
 
@@ -72,7 +89,7 @@ impl Drop for Pin {
         let least = counts.first_key_value().map_or(Version::END, |(least, _)| *least);
         if least > self.version {
             // A failure leaves the old pin showing, which only delays a vacuum.
-            let _ = self.pins.lease.post(least.0);
+            let _ = self.pins.holder.post(least.0);
         }
     }
 }

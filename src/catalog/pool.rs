@@ -1,4 +1,4 @@
-//! The idle SQLite connections to one catalog, and what a forked child must do about those of its parent.
+//! The idle connections to one catalog, and what a forked child must do about those of its parent.
 //!
 //! SQLite takes a file's locks once for all of a process's connections. A child inherits that record but not the
 //! locks, so a connection that it opened would go without them, and others would delete the log that it commits to.

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::connections::CATALOG_FILE;
+use super::row::Row;
 use crate::error::{Error, Result};
 
 /// The bytes, then their CRC-32.
@@ -13,11 +13,11 @@ pub(super) fn seal<E: Display>(encoded: Result<Vec<u8>, E>) -> Result<Vec<u8>> {
 }
 
 pub(super) fn unseal<'a, T, E: Display>(
-    row: &'a rusqlite::Row<'_>,
+    row: &'a Row<'_>,
     what: impl Display,
     decode: impl FnOnce(&'a [u8]) -> Result<T, E>,
 ) -> Result<T> {
-    let damaged = |cause: &dyn Display| Error::corrupt(format_args!("{what} in the catalog {CATALOG_FILE}"), cause);
+    let damaged = |cause: &dyn Display| Error::corrupt(format_args!("{what} in the catalog"), cause);
     match row.get_ref("body")?.as_blob().map_err(|cause| damaged(&cause))?.split_last_chunk() {
         Some((bytes, checksum)) if crc32fast::hash(bytes) == u32::from_le_bytes(*checksum) => {
             decode(bytes).map_err(|cause| damaged(&cause))

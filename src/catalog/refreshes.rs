@@ -3,10 +3,11 @@
 
 use std::collections::HashMap;
 
-use rusqlite::{Row, params};
+use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::record::{seal, unseal};
+use super::row::Row;
 use super::task_runs::shortened;
 use super::{Lag, Lineage, Reader, Writer};
 use crate::error::{Error, Result};
@@ -109,7 +110,7 @@ impl Refresh {
     }
 }
 
-fn state(row: &Row<'_>) -> rusqlite::Result<RefreshState> {
+fn state(row: &Row<'_>) -> Result<RefreshState> {
     let data = row.get::<_, Option<Version>>("data_version")?.zip(row.get("data_at")?);
     Ok(RefreshState {
         data: data.map(|(version, micros)| Stamp { version, micros }),
@@ -140,7 +141,8 @@ impl Reader {
 
 impl Writer<'_> {
     pub(super) fn enrol_dynamic_table(&self, table: ObjectId) -> Result<()> {
-        self.execute("INSERT OR IGNORE INTO dynamic_tables VALUES (?, NULL, NULL, NULL, 0)", [table]).map(drop)
+        self.execute("INSERT INTO dynamic_tables (id, failures) VALUES (?, 0) ON CONFLICT DO NOTHING", [table])
+            .map(drop)
     }
 
     pub fn forget_failed_refreshes(&self, table: ObjectId) -> Result<()> {
@@ -165,14 +167,17 @@ impl Writer<'_> {
         }
         let is_idle = is_scheduled && refresh.ending == Ending::NO_DATA;
         if is_idle {
-            let sql = "DELETE FROM refreshes WHERE is_idle AND id = (SELECT max(id) FROM refreshes WHERE object = ?)";
+            let sql =
+                "DELETE FROM refreshes WHERE is_idle = 1 AND id = (SELECT max(id) FROM refreshes WHERE object = ?)";
             self.execute(sql, [table])?;
         }
         let values = params![table, refresh.ended_at, is_idle, seal(postcard::to_stdvec(&refresh))?];
-        self.execute("INSERT INTO refreshes VALUES (NULL, ?, ?, ?, ?)", values)?;
+        self.execute("INSERT INTO refreshes (object, recorded_at, is_idle, body) VALUES (?, ?, ?, ?)", values)?;
         let (version, micros) = state.data.map(|data| (data.version, data.micros)).unzip();
         let values = params![table, version, micros, state.attempted_at, state.failures];
-        self.execute("INSERT OR REPLACE INTO dynamic_tables VALUES (?, ?, ?, ?, ?)", values).map(|_| state)
+        let sql = "INSERT INTO dynamic_tables VALUES (?1, ?2, ?3, ?4, ?5)
+            ON CONFLICT (id) DO UPDATE SET data_version = ?2, data_at = ?3, attempted_at = ?4, failures = ?5";
+        self.execute(sql, values).map(|_| state)
     }
 
     pub fn forget_old_refreshes(&self, now_micros: i64) -> Result<()> {

@@ -74,10 +74,10 @@ impl Writer<'_> {
     /// If two clones index a partition at once, the second's blob is left for a vacuum.
     pub(super) fn insert_index(&self, key: IndexKey, blob: u64) -> Result<()> {
         let values = params![key.partition.0 as i64, key.column.0, key.method as u8, blob as i64];
-        self.execute("INSERT OR IGNORE INTO search_indexes VALUES (?, ?, ?, ?)", values).map(drop)
+        self.execute("INSERT INTO search_indexes VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", values).map(drop)
     }
 
     pub fn forget_deleted_indexes(&self) -> Result<()> {
-        self.execute("DELETE FROM search_indexes WHERE blob NOT IN (SELECT id FROM blobs)", []).map(drop)
+        self.execute("DELETE FROM search_indexes WHERE NOT EXISTS (SELECT 1 FROM blobs WHERE id = blob)", []).map(drop)
     }
 }

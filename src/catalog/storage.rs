@@ -24,10 +24,14 @@ impl Place {
 }
 
 impl Reader {
+    pub(super) fn place(&self) -> Result<Option<Place>> {
+        let sql = "SELECT address, folder FROM storage";
+        self.optional(sql, [], |row| Ok(Place { address: row.get(0)?, folder: row.get(1)? }))
+    }
+
     /// Refuses an address that is not the one on record.
     pub(super) fn storage(&self, expected: Option<&str>, local: &Disk) -> Result<Storage> {
-        let sql = "SELECT address, folder FROM storage";
-        let place = self.optional(sql, [], |row| Ok(Place { address: row.get(0)?, folder: row.get(1)? }))?;
+        let place = self.place()?;
         if let Some(expected) = expected {
             let expected = Storage::open(expected, local)?.address();
             let actual = place.as_ref().map_or("its own directory", |place| &place.address);

@@ -2,10 +2,11 @@
 //!
 //! A run that is under way is held under a lease. One whose lease has ended was cut short.
 
-use rusqlite::{Params, params};
+use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::record::{seal, unseal};
+use super::row::{Params, Row};
 use super::{Catalog, Commit, Durability, Reader, Task, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{LeaseId, days_before};
@@ -167,7 +168,7 @@ impl Reader {
     }
 }
 
-fn decode(row: &rusqlite::Row<'_>) -> Result<TaskRun> {
+fn decode(row: &Row<'_>) -> Result<TaskRun> {
     let run: TaskRun = unseal(row, "the record of a task's run", postcard::from_bytes)?;
     Ok(TaskRun { row: row.get("id")?, ..run })
 }
@@ -175,16 +176,22 @@ fn decode(row: &rusqlite::Row<'_>) -> Result<TaskRun> {
 impl Writer<'_> {
     pub fn set_root_state(&self, root: ObjectId, state: RootState) -> Result<()> {
         let values = params![root, state.served_until, state.failures_in_a_row, state.graph_version, state.fingerprint];
-        self.execute("INSERT OR REPLACE INTO task_roots VALUES (?, ?, ?, ?, ?)", values).map(drop)
+        let sql = "INSERT INTO task_roots VALUES (?1, ?2, ?3, ?4, ?5)
+            ON CONFLICT (root) DO UPDATE SET served_until = ?2, failures = ?3, graph_version = ?4, fingerprint = ?5";
+        self.execute(sql, values).map(drop)
     }
 
     /// Adds or updates the run's row, which is held under `lease` until the run has ended.
     pub fn save_task_run(&self, run: &mut TaskRun, lease: LeaseId) -> Result<()> {
         let (body, lease) = (seal(postcard::to_stdvec(run))?, (run.state == RunState::Executing).then_some(lease));
-        let values =
-            params![run.row, run.root, run.task, run.attempt.group, lease, run.ended_at.or(run.started_at), body];
-        self.execute("INSERT OR REPLACE INTO task_runs VALUES (?, ?, ?, ?, ?, ?, ?)", values)?;
-        run.row = Some(self.value("SELECT last_insert_rowid()", [])?);
+        let recorded_at = run.ended_at.or(run.started_at);
+        if let Some(row) = run.row {
+            let sql = "UPDATE task_runs SET lease = ?, recorded_at = ?, body = ? WHERE id = ?";
+            return self.execute(sql, params![lease, recorded_at, body, row]).map(drop);
+        }
+        let sql = "INSERT INTO task_runs (root, task, run_group, lease, recorded_at, body)
+            VALUES (?, ?, ?, ?, ?, ?) RETURNING id";
+        run.row = Some(self.value(sql, params![run.root, run.task, run.attempt.group, lease, recorded_at, body])?);
         Ok(())
     }
 
@@ -206,7 +213,7 @@ impl Catalog {
     pub fn fail_abandoned_task_runs(&self) -> Result<()> {
         let sql = "SELECT DISTINCT lease FROM task_runs WHERE lease IS NOT NULL";
         for lease in self.read(|reader| reader.all(sql, [], |row| Ok(row.get::<_, LeaseId>(0)?)))? {
-            if lease.is_alive(&self.disk)? {
+            if self.is_alive(lease)? {
                 continue;
             }
             self.write(Durability::Deferred, |writer| {

@@ -5,6 +5,7 @@
 mod blob;
 mod clock;
 mod disk;
+mod file_lease;
 mod journal;
 mod lease;
 #[cfg(any(feature = "object-storage", feature = "postgres", feature = "workers"))]
@@ -21,6 +22,7 @@ pub use clock::Clock;
 pub(crate) use clock::{MICROS_PER_DAY, SystemClock, days_before, format_time};
 pub(crate) use disk::Disk;
 pub use disk::{FaultInjector, FileOperation};
+pub(crate) use file_lease::FileLease;
 pub(crate) use journal::Journal;
 pub(crate) use lease::{Lease, LeaseId};
 #[cfg(any(feature = "object-storage", feature = "postgres", feature = "workers"))]

@@ -9,7 +9,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 
 use super::read::OpenIndexes;
 use super::write::Backlogs;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Homes};
 use crate::error::Result;
 use crate::partition::{Layout, PartitionCache};
 use crate::store::{Clock, Disk, FaultInjector, SystemClock, Workers};
@@ -25,6 +25,7 @@ pub struct Options {
     clock: Arc<dyn Clock>,
     faults: Option<Arc<dyn FaultInjector>>,
     thresholds: Thresholds,
+    catalog: Option<String>,
     storage: Option<String>,
 }
 
@@ -37,6 +38,7 @@ impl Default for Options {
             clock: Arc::new(SystemClock),
             faults: None,
             thresholds: Thresholds::STANDARD,
+            catalog: None,
             storage: None,
         }
     }
@@ -59,6 +61,13 @@ impl Options {
     #[must_use]
     pub fn lock_timeout(self, lock_timeout: Duration) -> Self {
         Self { lock_timeout, ..self }
+    }
+
+    /// Shares the database through PostgreSQL, as in `postgresql://user@host/name`. Its directory then holds only what
+    /// is this machine's own, and remembers the URL but no password. A new database needs a [`storage`](Self::storage) too.
+    #[must_use]
+    pub fn catalog(self, url: impl Into<String>) -> Self {
+        Self { catalog: Some(url.into()), ..self }
     }
 
     /// Where a new database keeps its data files: a URL such as `s3://bucket/prefix`, or a directory. The database
@@ -175,7 +184,8 @@ fn cache_budget(memory_limit: u64) -> u64 {
 impl Engine {
     pub fn open(path: &Path, options: &Options, compile_expression: CompileExpression) -> Result<Self> {
         let disk = Disk::new(path, options.faults.clone())?;
-        let catalog = Arc::new(Catalog::open(disk, options.storage.as_deref(), options.clock.clone())?);
+        let homes = Homes { catalog: options.catalog.as_deref(), storage: options.storage.as_deref() };
+        let catalog = Arc::new(Catalog::open(disk, homes, options.clock.clone())?);
         let memory_limit = options.memory_limit.unwrap_or_else(default_memory_limit);
         let threads = options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         Ok(Self {

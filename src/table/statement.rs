@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::transaction::{PinnedHead, Work};
 use super::{Database, Engine, ExpressionContext, Transaction};
 use crate::Monitor;
-use crate::catalog::{Commit, Directory, Lineage, ObjectKind, Patience, Pin, Scope, Staging};
+use crate::catalog::{Commit, Directory, Lineage, ObjectKind, Patience, Pin, Reader, Scope, Staging};
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::Name;
 use crate::version::{Entry, ObjectId, Stamp, State, StatementId, Version};
@@ -59,11 +59,14 @@ impl<'t> Statement<'t> {
         ExpressionContext { now_micros: self.now_micros, time_zone: self.database().time_zone() }
     }
 
+    /// No later pin of the transaction's is lost without its first.
+    fn read<T>(&self, read: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
+        self.engine().catalog.read_under(&self.transaction.began.pin, read)
+    }
+
     pub fn directory<T>(&self, look: impl FnOnce(Directory<'_>) -> Result<T>) -> Result<T> {
         let now_micros = self.now_micros.max(self.head.stamp.micros);
-        self.engine()
-            .catalog
-            .read(|reader| look(Directory { reader, version: self.version(), now_micros, scope: &self.scope }))
+        self.read(|reader| look(Directory { reader, version: self.version(), now_micros, scope: &self.scope }))
     }
 
     pub fn resolve(&self, name: &Name, kind: ObjectKind) -> Result<Lineage> {
@@ -107,8 +110,7 @@ impl<'t> Statement<'t> {
     }
 
     pub fn committed_state(&self, log: ObjectId, version: Version) -> Result<Arc<State>> {
-        let catalog = &self.engine().catalog;
-        catalog.read(|reader| catalog.state(reader, log, version))
+        self.read(|reader| self.engine().catalog.state(reader, log, version))
     }
 
     /// Applies the transaction's own writes, which count as later than every commit.

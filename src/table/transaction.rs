@@ -39,7 +39,8 @@ pub(super) struct PinnedHead {
 
 impl PinnedHead {
     pub fn new(database: &Database) -> Result<Self> {
-        database.engine().catalog.pin_head().map(|(stamp, pin)| Self { stamp, pin: Arc::new(pin) })
+        let (stamp, pin) = database.engine().catalog.pin_head()?;
+        database.check_not_cut_off(&pin).map(|()| Self { stamp, pin: Arc::new(pin) })
     }
 }
 
@@ -163,6 +164,7 @@ impl Transaction {
     }
 
     fn write(&self, commit: &Commit<'_>, work: Vec<Work>, scope: &Scope) -> Result<()> {
+        commit.confirm(&self.began.pin)?;
         if !self.locks.is_empty() && commit.release_locks(self.staging.lease()?)? < self.locks.len() {
             return Err(Error::new(
                 ErrorKind::Conflict,

@@ -72,7 +72,7 @@ impl GraphRun {
             save_started(writer, &lease, &mut progress, &first).map(|()| Some((progress, first)))
         })?;
         Ok(begun.map(|(progress, to_start)| Self {
-            database: database.clone(),
+            database: database.connect_under(&lease),
             lease,
             origin: progress.attempt.origin,
             progress,

@@ -8,8 +8,8 @@ use arrow::array::ArrayRef;
 use parking_lot::Mutex;
 
 use super::{ObjectInfo, Stream, Table};
-use crate::catalog::{Definition, Lineage, Object, ObjectKind, Scope, SequenceDefinition};
-use crate::error::{Error, Result};
+use crate::catalog::{Definition, Lineage, Object, ObjectKind, Pin, Scope, SequenceDefinition};
+use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Lease, LeaseId};
 use crate::table::{At, Engine, NewObject, Options, Statement, TableSpec, Transaction};
 use crate::types::{ColumnId, Name};
@@ -29,6 +29,8 @@ struct Connection {
     scope: Scope,
     /// Taken with the first temporary object, all of which end with it.
     lease: Option<Lease>,
+    /// The holder of a lease without which the connection must not go on.
+    bound_to: Option<LeaseId>,
     lock_timeout: Duration,
     time_zone: String,
 }
@@ -50,11 +52,14 @@ impl Database {
     /// Another connection, which shares this one's caches and threads but not its schema or temporary tables.
     #[must_use]
     pub fn connect(&self) -> Self {
-        Self::connect_to(self.engine.clone(), self.lock_timeout())
+        let other = Self::connect_to(self.engine.clone(), self.lock_timeout());
+        other.connection.lock().bound_to = self.connection.lock().bound_to;
+        other
     }
 
     fn connect_to(engine: Arc<Engine>, lock_timeout: Duration) -> Self {
-        let connection = Connection { scope: Scope::default(), lease: None, lock_timeout, time_zone: "UTC".into() };
+        let connection =
+            Connection { scope: Scope::default(), lease: None, bound_to: None, lock_timeout, time_zone: "UTC".into() };
         Self { engine, connection: Arc::new(Mutex::new(connection)) }
     }
 
@@ -221,6 +226,28 @@ impl Database {
         let owner = connection.lease.insert(lease).id();
         connection.scope.owner = Some(owner);
         Ok(owner)
+    }
+
+    /// Another connection which, like those made from it, stops working if the lease is lost.
+    pub(crate) fn connect_under(&self, lease: &Lease) -> Self {
+        let other = self.connect();
+        other.connection.lock().bound_to.get_or_insert(lease.holder());
+        other
+    }
+
+    pub(crate) fn check_not_cut_off(&self, newest: &Pin) -> Result<()> {
+        let connection = self.connection.lock();
+        let lost = |what: &str| {
+            Err(Error::new(ErrorKind::Conflict, format!("the connection to the catalog was lost, and with it {what}")))
+        };
+        if connection.bound_to.is_some_and(|holder| holder != newest.holder_id()) {
+            return lost("this run, which another process may have taken over; run it again");
+        }
+        // Their names would come to mean other tables.
+        if connection.lease.as_ref().is_some_and(|lease| lease.holder() != newest.holder_id()) {
+            return lost("this session's temporary objects; start a new session");
+        }
+        Ok(())
     }
 
     pub(crate) fn lock_timeout(&self) -> Duration {

@@ -6,10 +6,11 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
-use super::connections::CATALOG_FILE;
+use super::CATALOG_FILE;
 use crate::error::{Error, ErrorKind};
 use crate::store::{Disk, FileOperation};
 
@@ -18,15 +19,27 @@ const RECEIPT_FILE: &str = "firndb.acknowledged";
 pub(super) struct Receipt {
     disk: Disk,
     file: Mutex<Option<File>>,
+    is_withheld: AtomicBool,
 }
 
 impl Receipt {
     pub fn new(disk: &Disk) -> Self {
-        Self { disk: disk.clone(), file: Mutex::default() }
+        Self { disk: disk.clone(), file: Mutex::default(), is_withheld: false.into() }
+    }
+
+    /// While a catalog is being made, a second file would tell others that it had been lost.
+    pub fn withheld<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.is_withheld.store(true, Ordering::Relaxed);
+        let outcome = work();
+        self.is_withheld.store(false, Ordering::Relaxed);
+        outcome
     }
 
     /// A failure only makes the note lag, and must not fail a commit that has taken effect.
     pub fn write(&self, transactions: i64) {
+        if self.is_withheld.load(Ordering::Relaxed) {
+            return;
+        }
         let mut file = self.file.lock();
         if file.is_none() {
             *file = self.disk.create_unsynced(RECEIPT_FILE, File::options().write(true).create(true)).ok();

@@ -44,6 +44,12 @@ impl From<rusqlite::Error> for Error {
             _ if is_damaged_page(&cause) => {
                 damaged(format_args!("a page of it or of {CATALOG_FILE}-wal is missing or fails its checksum"))
             }
+            _ if cause
+                .sqlite_error()
+                .is_some_and(|it| it.extended_code == rusqlite::ffi::SQLITE_CONSTRAINT_TRIGGER) =>
+            {
+                Self::invalid(cause.to_string())
+            }
             Some(ErrorCode::DatabaseBusy) => Self::new(
                 ErrorKind::Locked,
                 format!("another process has held {catalog} for ten minutes; resume or end that process"),
