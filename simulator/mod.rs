@@ -19,6 +19,7 @@ mod script;
 mod scripted;
 mod shrink;
 mod spelling;
+pub mod venue;
 #[cfg(feature = "sql")]
 pub mod views;
 

@@ -1,10 +1,10 @@
 //! A session on a database of its own, which keeps its statements so that a failure can be shown as a script.
 
-use firndb::{Database, Options, Session};
+use firndb::{Options, Session};
 use tempfile::TempDir;
 
-use super::Tally;
 use super::oracles::trial::rows;
+use super::{Tally, venue};
 
 pub struct Scripted {
     pub tally: Tally,
@@ -18,7 +18,7 @@ impl Scripted {
     pub fn new(seed: u64) -> Result<Self, String> {
         let directory = tempfile::tempdir().map_err(|error| error.to_string())?;
         let options = if seed % 4 == 3 { Options::default() } else { Options::default().tiny_thresholds() };
-        let session = Database::open_with(directory.path(), &options).and_then(|database| Session::new(&database));
+        let session = venue::open(directory.path(), &options).and_then(|database| venue::session(&database));
         let session = session.map_err(|error| error.to_string())?;
         Ok(Self { tally: Tally::default(), session, script: Vec::new(), _directory: directory })
     }

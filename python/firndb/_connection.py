@@ -17,15 +17,19 @@ from ._table import Stream, Table, rows
 atexit.register(_native.cut_off_streams)
 
 
-def connect(path: str | os.PathLike[str], *, autocommit: bool = True) -> Connection:
+def connect(
+    path: str | os.PathLike[str], *, autocommit: bool = True, catalog: str | None = None, storage: str | None = None
+) -> Connection:
     """Opens the database in a directory, which is created if it is missing.
 
     Each statement commits by itself unless a transaction is open. Without `autocommit`, the first change opens one.
+    `catalog` is the PostgreSQL URL of a shared database, and `storage` where a new one keeps its files, as
+    `s3://bucket/prefix`. Both are remembered.
     """
     path = os.fspath(path)
     if path in ("", ":memory:"):
         raise errors.NotSupportedError("a database is always a directory; give one, such as tempfile.mkdtemp()")
-    connection = Connection(path, _native.Connection(path))
+    connection = Connection(path, _native.Connection(path, catalog, storage))
     if not autocommit:
         connection.autocommit = False
     return connection

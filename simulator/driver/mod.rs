@@ -97,7 +97,7 @@ impl Driver {
     fn open_database(&self) -> Result<Database> {
         let options = Options::default().tiny_thresholds().threads(1).memory_limit(64 << 20);
         let options = self.setup.faults.iter().cloned().fold(options, Options::fault_injector);
-        Database::open_with(&self.directory, &options.lock_timeout(Duration::ZERO).clock(self.clock.clone()))
+        super::venue::open(&self.directory, &options.lock_timeout(Duration::ZERO).clock(self.clock.clone()))
     }
 
     pub fn reopen(&mut self) -> Result<()> {

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use super::grammar::Grammar;
 use super::table::Shape;
 use crate::simulator::Tally;
+use crate::simulator::venue;
 
 pub enum Stop {
     /// Evaluating every row failed, as on an overflow, so there is nothing to compare with.
@@ -49,9 +50,9 @@ impl Trial {
     pub fn new(mut random: Rng) -> Result<Self, String> {
         let directory = tempfile::tempdir().map_err(|error| error.to_string())?;
         let options = if random.usize(..4) == 0 { Options::default() } else { Options::default().tiny_thresholds() };
-        let database = Database::open_with(directory.path(), &options.threads(random.usize(1..3)))
-            .map_err(|error| error.to_string())?;
-        let session = Session::new(&database).map_err(|error| error.to_string())?;
+        let database =
+            venue::open(directory.path(), &options.threads(random.usize(1..3))).map_err(|error| error.to_string())?;
+        let session = venue::session(&database).map_err(|error| error.to_string())?;
         let shape = Shape::new(&mut random);
         let script = shape.script(&mut random);
         let (table_statements, tally) = (script.len(), Tally::default());

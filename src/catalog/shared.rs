@@ -47,13 +47,13 @@ pub(super) fn open(disk: &Disk, link: Option<Link>, homes: Homes<'_>, now_micros
 
 impl Catalog {
     /// Moves the rows to a shared catalog, and links the directory to it. If the files are to go elsewhere too,
-    /// `copy_files` takes them there. Returns the catalog's URL, without a password.
+    /// `copy_files` takes them there.
     pub fn move_to(
         &self,
         url: &str,
         storage: Option<&str>,
         copy_files: impl FnOnce(&Storage) -> Result<()>,
-    ) -> Result<String> {
+    ) -> Result<()> {
         if self.disk.list("")?.iter().any(|name| name == LINK_FILE) {
             return Err(Error::invalid("the catalog is shared already; to move it again, move a backup of it"));
         }
@@ -85,8 +85,7 @@ impl Catalog {
             })?;
             source.refuse_commits()?;
             Link { catalog: catalog.clone(), identity: self.identity }.write(&self.disk)
-        })?;
-        Ok(catalog)
+        })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The commands that work on a whole database and run no SQL: `check`, `backup` and `recover`.
+//! The commands that work on a whole database and run no SQL: `check`, `backup`, `move` and `recover`.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -32,6 +32,11 @@ pub(super) fn backup(database: &Database, target: &Path) -> Result<(), Failure> 
         report.files,
         report.bytes
     ))
+}
+
+pub(super) fn move_to(directory: &Path, catalog: &str, storage: Option<&str>) -> Result<(), Failure> {
+    Database::move_to(directory, catalog, storage)?;
+    say(&format!("Moved. {} now opens the shared database, and no longer needs its old files", directory.display()))
 }
 
 pub(super) fn recover(

@@ -53,8 +53,11 @@ struct Arguments {
     /// Go on after a statement fails; the exit status is still 1
     #[arg(long)]
     keep_going: bool,
-    /// Where a new database keeps its data files, as s3://bucket/prefix; it is remembered
+    /// The PostgreSQL that holds a shared database, as postgresql://user@host/name; DB remembers it, but no password
     #[arg(long, value_name = "URL")]
+    catalog: Option<String>,
+    /// Where a new database keeps its data files, as s3://bucket/prefix; it is remembered
+    #[arg(long, value_name = "URL", global = true)]
     storage: Option<String>,
     #[command(subcommand)]
     command: Option<Command>,
@@ -63,16 +66,17 @@ struct Arguments {
 impl Arguments {
     fn open(&self) -> Result<Database, Error> {
         let options = self.storage.iter().fold(Options::default(), Options::storage);
-        Database::open_with(&self.database, &options)
+        Database::open_with(&self.database, &self.catalog.iter().fold(options, Options::catalog))
     }
 
     /// A new database in a mistyped or emptied directory would have nothing wrong with it.
-    fn open_existing(&self) -> Result<Database, Error> {
+    fn require_existing(&self) -> Result<&Self, Error> {
         let directory = &self.database;
-        match std::fs::read_dir(directory).map_err(|cause| Error::io("open", directory, &cause))?.next() {
-            Some(_) => self.open(),
-            None => Err(Error::invalid(format!("{} is empty; name the directory of a database", directory.display()))),
+        let entries = || std::fs::read_dir(directory).map_err(|cause| Error::io("open", directory, &cause));
+        if self.catalog.is_none() && entries()?.next().is_none() {
+            return Err(Error::invalid(format!("{} is empty; name the directory of a database", directory.display())));
         }
+        Ok(self)
     }
 }
 
@@ -87,6 +91,12 @@ enum Command {
         /// A new or empty directory, which then opens as a database
         #[arg(value_name = "DIR")]
         directory: PathBuf,
+    },
+    /// Move the database, with its history, to a shared catalog, and its files to --storage
+    Move {
+        /// As postgresql://user@host/name
+        #[arg(value_name = "CATALOG")]
+        target: String,
     },
     /// Bring a table back from fail-safe, under a new name
     ///
@@ -167,10 +177,16 @@ fn run_command(arguments: &Arguments, command: &Command) -> Result<bool, Failure
     }
     match command {
         Command::Serve => serve::serve(&arguments.open()?, &arguments.database)?,
-        Command::Check => return admin::check(&arguments.open_existing()?),
-        Command::Backup { directory: target } => admin::backup(&arguments.open_existing()?, target)?,
+        Command::Check => return admin::check(&arguments.require_existing()?.open()?),
+        Command::Backup { directory: target } => admin::backup(&arguments.require_existing()?.open()?, target)?,
+        Command::Move { .. } if arguments.catalog.is_some() => {
+            return Err(Error::invalid("only a local database can be moved; leave out --catalog").into());
+        }
+        Command::Move { target } => {
+            admin::move_to(&arguments.require_existing()?.database, target, arguments.storage.as_deref())?
+        }
         Command::Recover { table, version, new_name } => {
-            admin::recover(&arguments.open_existing()?, table, *version, new_name.as_deref())?
+            admin::recover(&arguments.require_existing()?.open()?, table, *version, new_name.as_deref())?
         }
     }
     Ok(true)

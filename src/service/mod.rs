@@ -1,5 +1,5 @@
 //! Work on the database as a whole, which no statement needs for its answer: reclustering, expiry, recovery,
-//! checking and backup.
+//! checking, backup and moving.
 
 mod background;
 mod backup;
@@ -8,6 +8,7 @@ mod clustering;
 mod expiry;
 mod needed;
 mod recovery;
+mod sharing;
 mod storage_metrics;
 mod vacuum;
 

@@ -46,6 +46,8 @@ mod scheduler;
 mod scripts;
 mod search;
 mod semi_structured;
+#[cfg(all(feature = "cli", feature = "cluster"))]
+mod shared_catalog;
 mod shared_syncs;
 #[path = "../../simulator/mod.rs"]
 mod simulator;

@@ -22,6 +22,7 @@ use firndb::arrow::array::ArrayRef;
 use firndb::arrow::util::display::{ArrayFormatter, FormatOptions};
 use firndb::{Result, ServiceOptions, Session, Stats};
 
+use crate::simulator::venue;
 use crate::support::{TestDb, write_file};
 
 macro_rules! scenarios {
@@ -119,7 +120,7 @@ fn run(script: &str) {
                 |(line, _): &(&str, _)| ["-->", "--=", "--!", "--?"].iter().any(|mark| line.starts_with(mark));
             let expected: Vec<&str> =
                 std::iter::from_fn(|| lines.next_if(is_expectation)).map(|(line, _)| line).collect();
-            let session = sessions.entry(current).or_insert_with(|| Session::new(&database.reopen()).unwrap());
+            let session = sessions.entry(current).or_insert_with(|| venue::session(&database.reopen()).unwrap());
             let sql = std::mem::take(&mut sql).replace("$DIR", files.path().to_str().unwrap());
             faults.extend(
                 fault(&sql, execute(session, sql.trim()), &expected).map(|fault| format!("line {number}: {fault}")),

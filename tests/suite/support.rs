@@ -12,6 +12,8 @@ use firndb::arrow::util::display::{ArrayFormatter, FormatOptions};
 use firndb::{Clock, ColumnSpec, ColumnType, Database, ErrorKind, Options, Result, Scan, Snapshot, Table, TableSpec};
 use tempfile::TempDir;
 
+use crate::simulator::venue;
+
 pub const HOUR: i64 = 3_600_000_000;
 pub const DAY: i64 = 24 * HOUR;
 
@@ -95,9 +97,18 @@ impl TestDb {
     }
 
     pub fn with(options: Options) -> Self {
+        Self::opened_by(venue::open, options)
+    }
+
+    /// Where the options say, wherever the other tests are run.
+    pub fn exactly(options: Options) -> Self {
+        Self::opened_by(|directory, options| Database::open_with(directory, options), options)
+    }
+
+    fn opened_by(open: fn(&Path, &Options) -> Result<Database>, options: Options) -> Self {
         let clock = Arc::new(ManualClock { micros: (20_000 * DAY).into(), pauses: 0.into() });
         let (options, directory) = (options.clock(clock.clone()).threads(2), tempfile::tempdir().unwrap());
-        Self { database: Database::open_with(directory.path(), &options).unwrap(), options, directory, clock }
+        Self { database: open(directory.path(), &options).unwrap(), options, directory, clock }
     }
 
     pub fn path(&self) -> &Path {

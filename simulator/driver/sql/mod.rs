@@ -125,7 +125,7 @@ impl Driver {
         let slot = session.map_or(&mut self.sql.autocommit, |session| &mut self.sql.transactions[session]);
         match slot {
             Some(open) => open.execute(sql),
-            None => slot.insert(firndb::Session::new(&self.databases[session.unwrap_or(0)])?).execute(sql),
+            None => slot.insert(crate::simulator::venue::session(&self.databases[session.unwrap_or(0)])?).execute(sql),
         }
     }
 
