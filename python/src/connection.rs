@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use firndb::{Database, Monitor, Prepared, QueryResult, ServiceOptions, Session};
+use firndb::{Database, Monitor, Options, Prepared, QueryResult, ServiceOptions, Session};
 use parking_lot::{Mutex, ReentrantMutex};
 use pyo3::prelude::*;
 
@@ -98,8 +98,10 @@ impl Connection {
 #[pymethods]
 impl Connection {
     #[new]
-    fn new(py: Python<'_>, path: PathBuf) -> Result<Self> {
-        wait(py, || {}, move || Self::to(Database::open(path)?))
+    fn new(py: Python<'_>, path: PathBuf, catalog: Option<String>, storage: Option<String>) -> Result<Self> {
+        let options = catalog.into_iter().fold(Options::default(), Options::catalog);
+        let options = storage.into_iter().fold(options, Options::storage);
+        wait(py, || {}, move || Self::to(Database::open_with(path, &options)?))
     }
 
     fn new_session(&self, py: Python<'_>) -> Result<Self> {
