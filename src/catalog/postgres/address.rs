@@ -79,6 +79,7 @@ impl Address {
             config.application_name("firndb");
         }
         let roots = if wants_tls { trusted(authority)? } else { RootCertStore::empty() };
+        #[allow(deprecated, reason = "object_store and tonic bring ring, and the other provider is a second C library")]
         let tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
             .with_safe_default_protocol_versions()
             .map_err(Error::internal)?
