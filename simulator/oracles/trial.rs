@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use firndb::arrow::util::display::{ArrayFormatter, FormatOptions};
-use firndb::{Database, ErrorKind, Options, ScanStats, Session};
+use firndb::{ErrorKind, Options, ScanStats, Session};
 use tempfile::TempDir;
 
 use super::grammar::Grammar;

@@ -179,7 +179,7 @@ impl Reader {
     }
 
     pub fn all_logs(&self) -> Result<Vec<ObjectId>> {
-        self.all("SELECT id FROM logs", [], |row| Ok(row.get(0)?))
+        self.all("SELECT id FROM logs", [], |row| row.get(0))
     }
 }
 

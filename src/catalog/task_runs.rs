@@ -146,7 +146,7 @@ impl Reader {
 
     /// The tasks of a graph that are under way. A run of the graph that has not ended always has one.
     pub fn running_tasks(&self, root: ObjectId) -> Result<Vec<ObjectId>> {
-        self.all("SELECT task FROM task_runs WHERE lease IS NOT NULL AND root = ?", [root], |row| Ok(row.get(0)?))
+        self.all("SELECT task FROM task_runs WHERE lease IS NOT NULL AND root = ?", [root], |row| row.get(0))
     }
 
     /// Visits the runs that are still kept, newest first, until `visit` returns false.
@@ -212,7 +212,7 @@ impl Catalog {
     /// Records as failed the runs whose processes have died. It writes nothing if there are none.
     pub fn fail_abandoned_task_runs(&self) -> Result<()> {
         let sql = "SELECT DISTINCT lease FROM task_runs WHERE lease IS NOT NULL";
-        for lease in self.read(|reader| reader.all(sql, [], |row| Ok(row.get::<_, LeaseId>(0)?)))? {
+        for lease in self.read(|reader| reader.all(sql, [], |row| row.get::<_, LeaseId>(0)))? {
             if self.is_alive(lease)? {
                 continue;
             }

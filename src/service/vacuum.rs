@@ -49,12 +49,12 @@ impl Database {
     }
 
     pub(crate) fn run_vacuum(&self, is_dry_run: bool, monitor: &Monitor) -> Result<VacuumReport> {
-        let _alone = self.exclude_vacuums(monitor)?;
+        let alone = self.exclude_vacuums(monitor)?;
         let engine = self.engine();
         if is_dry_run {
             return rehearse(engine);
         }
-        let report = vacuum(engine)?;
+        let report = vacuum(engine, &alone)?;
         // Whoever asks for a table to be gone for good does not expect copies of its rows to stay.
         if report.objects_purged > 0 {
             ResultFiles::new(&engine.catalog.disk, &engine.catalog.clock).clear()?;
@@ -64,8 +64,7 @@ impl Database {
 
     /// For the background service, whose work must run out nobody's lock timeout.
     pub(super) fn vacuum_as_upkeep(&self, monitor: &Monitor) -> Result<VacuumReport> {
-        let _alone = self.lock_vacuum(monitor, true)?;
-        vacuum(self.engine())
+        vacuum(self.engine(), &self.lock_vacuum(monitor, true)?)
     }
 
     /// One vacuum at a time, since each reads history that another might delete.
@@ -91,11 +90,11 @@ pub(super) fn at_head<T>(engine: &Engine, reader: &Reader, look: impl FnOnce(Dir
     look(Directory { reader, version: head.version, now_micros: engine.catalog.now(head), scope: &Scope::default() })
 }
 
-fn vacuum(engine: &Engine) -> Result<VacuumReport> {
+fn vacuum(engine: &Engine, alone: &HeldLock<'_>) -> Result<VacuumReport> {
     let catalog = &engine.catalog;
     let objects_purged = announce(engine)?;
     let least_pinned = oldest_read(engine)?;
-    catalog.write(Durability::Deferred, |writer| cut_logs(engine, writer, least_pinned))?;
+    alone.write(Durability::Deferred, |writer| cut_logs(engine, writer, least_pinned))?;
     let (unneeded, inline_bytes) = catalog.read(|reader| {
         if least_pinned == Version::default() {
             // A backup copies every blob that was on record when it began, needed or not.
@@ -105,7 +104,7 @@ fn vacuum(engine: &Engine) -> Result<VacuumReport> {
         unneeded_blobs(engine, reader, &whole_logs)
     })?;
     // Synced, so that no file is deleted while a power cut could still bring back the rows that name it.
-    catalog.write(Durability::Synced, |writer| {
+    alone.write(Durability::Synced, |writer| {
         unneeded.iter().try_for_each(|blob| writer.delete_blob(*blob))?;
         writer.forget_deleted_indexes()
     })?;
@@ -224,11 +223,14 @@ fn unneeded_blobs(engine: &Engine, reader: &Reader, cuts: &Cuts) -> Result<(Hash
 /// The key and size of each file that no blob names, other than those in `ignoring`, and that none ever can.
 fn unnamed_files(engine: &Engine, ignoring: &HashSet<u64>) -> Result<Vec<(String, u64)>> {
     let storage = &engine.catalog.storage;
-    let settled = files_of_ended_writers(engine, storage)?;
-    // Only now is the catalog read: a writer that had ended above has committed by now, or never will.
-    let blobs = engine.catalog.read(Reader::all_blobs)?;
-    let named: HashSet<String> =
-        blobs.into_iter().filter(|(id, _)| !ignoring.contains(id)).filter_map(|(_, (_, file))| file).collect();
+    let named = || -> Result<HashSet<String>> {
+        let blobs = engine.catalog.read(Reader::all_blobs)?;
+        Ok(blobs.into_iter().filter(|(id, _)| !ignoring.contains(id)).filter_map(|(_, (_, file))| file).collect())
+    };
+    // Asking after a writer can cost a round trip, which most files are spared.
+    let settled = files_of_ended_writers(engine, storage, &named()?)?;
+    // Read again: a writer that had ended above has committed by now, or never will.
+    let named = if settled.is_empty() { HashSet::new() } else { named()? };
     let mut unnamed = Vec::new();
     for (key, size) in settled.into_iter().filter(|(key, _)| !named.contains(key)) {
         let size = if size.is_some() { size } else { storage.size(&key)? };
@@ -237,14 +239,19 @@ fn unnamed_files(engine: &Engine, ignoring: &HashSet<u64>) -> Result<Vec<(String
     Ok(unnamed)
 }
 
-fn files_of_ended_writers(engine: &Engine, storage: &Storage) -> Result<Vec<(String, Option<u64>)>> {
+fn files_of_ended_writers(
+    engine: &Engine,
+    storage: &Storage,
+    except: &HashSet<String>,
+) -> Result<Vec<(String, Option<u64>)>> {
     let (mut is_alive, mut settled) = (HashMap::new(), Vec::new());
     for (name, size) in storage.list(DATA_DIRECTORY)? {
-        let Some(writer) = writer_of(&name) else { continue };
+        let key = format!("{DATA_DIRECTORY}/{name}");
+        let Some(writer) = writer_of(&name).filter(|_| !except.contains(&key)) else { continue };
         let alive = is_alive.get(&writer).copied().map_or_else(|| engine.catalog.is_alive(writer), Ok)?;
         is_alive.insert(writer, alive);
         if !alive {
-            settled.push((format!("{DATA_DIRECTORY}/{name}"), size));
+            settled.push((key, size));
         }
     }
     Ok(settled)
@@ -256,6 +263,6 @@ fn remove_local_scratch(engine: &Engine) -> Result<()> {
     if local.address() == engine.catalog.storage.address() {
         return Ok(());
     }
-    let keys = files_of_ended_writers(engine, &local)?.into_iter().map(|(key, _)| key);
+    let keys = files_of_ended_writers(engine, &local, &HashSet::new())?.into_iter().map(|(key, _)| key);
     local.remove(&Vec::from_iter(keys.filter(|key| key.ends_with(".scratch"))))
 }

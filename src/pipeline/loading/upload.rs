@@ -10,7 +10,7 @@ use tempfile::TempPath;
 use super::stage::{Stage, UNFINISHED};
 use crate::catalog::DATA_DIRECTORY;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{FileOperation, Lease};
+use crate::store::{FileLease, FileOperation};
 
 /// Dropping it deletes what has not been published.
 pub(super) struct Upload<'a> {
@@ -18,17 +18,17 @@ pub(super) struct Upload<'a> {
     /// Each with its path and its place to be.
     files: Vec<(TempPath, String, PathBuf)>,
     /// Tells a vacuum whether the unfinished files of an internal stage are still wanted.
-    lease: Lease,
+    lease: FileLease,
 }
 
 impl<'a> Upload<'a> {
     pub fn new(stage: &'a Stage) -> Result<Self> {
-        Ok(Self { stage, files: Vec::new(), lease: Lease::acquire(&stage.database)? })
+        Ok(Self { stage, files: Vec::new(), lease: FileLease::acquire(&stage.database)? })
     }
 
     /// Begins the file of a checked path. Hand it to [`Self::complete`] once it is written.
     pub fn begin(&mut self, path: &str) -> Result<File> {
-        let (stage, name) = (self.stage, format!("{}-{}.scratch", self.files.len(), self.lease.id()));
+        let (stage, name) = (self.stage, format!("{}-{}.scratch", self.files.len(), self.lease.id));
         let place = stage.place(path)?;
         let (disk, directory, name) = match stage.is_internal {
             true => (&stage.database, DATA_DIRECTORY, name),
