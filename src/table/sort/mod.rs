@@ -93,7 +93,8 @@ impl Sorter {
     pub fn finish(mut self, mut emit: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
         self.start_piece(false);
         self.hold_pieces(0)?;
-        if !self.spilled.is_empty() {
+        // Each scratch file is read a batch at a time, beside the pieces that are still held.
+        if !self.spilled.is_empty() && self.held_bytes + self.spilled.len() * self.batch_bytes > self.room {
             let held = std::mem::take(&mut self.held);
             self.spill(held, 0)?;
         }
