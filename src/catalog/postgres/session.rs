@@ -90,7 +90,7 @@ impl Session {
     pub fn ask(&self, statements: &str) -> Result<Option<String>> {
         let replies = self.wait(self.client.simple_query(statements))?;
         Ok(replies.iter().rev().find_map(|reply| match reply {
-            SimpleQueryMessage::Row(row) => row.get(0).map(str::to_owned),
+            SimpleQueryMessage::Row(row) => row.try_get(0).ok().flatten().map(str::to_owned),
             _ => None,
         }))
     }
