@@ -123,7 +123,7 @@ impl FaultInjector for AfterPins {
 
 #[test]
 fn a_reader_that_starts_during_a_vacuum_keeps_a_branch_that_is_dropped_during_it() -> Result<()> {
-    let db = TestDb::tiny();
+    let db = TestDb::exactly(Options::default().tiny_thresholds());
     let t = db.table_of("t", &[]);
     t.create_branch("b", At::Now, None)?.append(rows(&run_of(0..50, 0)))?;
     let (interloper, (sender, snapshots)) = (Arc::new(AfterPins::default()), std::sync::mpsc::channel());

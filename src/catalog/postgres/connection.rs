@@ -167,8 +167,12 @@ impl Connection for PostgresConnection {
 
     fn format_version(&self) -> Result<Option<i64>> {
         let Address { schema, shown, .. } = &*self.address;
-        let tables =
-            format!("SELECT bool_or(tablename = '{FORMAT_TABLE}') FROM pg_tables WHERE schemaname = '{schema}'");
+        let tables = format!(
+            "SELECT CASE
+                WHEN EXISTS (SELECT FROM pg_class WHERE relnamespace = space.oid AND relname = '{FORMAT_TABLE}') THEN true
+                WHEN EXISTS (SELECT FROM pg_class WHERE relnamespace = space.oid) THEN false
+            END FROM pg_namespace AS space WHERE nspname = '{schema}'"
+        );
         match self.ask(&tables)?.as_deref() {
             None => Ok(None),
             Some("t") => {

@@ -122,7 +122,10 @@ fn a_task_run_that_has_lost_its_lease_commits_nothing_more() -> Result<()> {
     let run = far.clock.spawn_waiter(move || session.execute("EXECUTE TASK carry_on").map(drop));
     relay.cut();
     blocker.rollback();
-    fails(run.join().unwrap(), ErrorKind::Conflict, &["connection to the catalog was lost"]);
+    run.join().unwrap()?;
+    let failed = "SELECT 1 FROM TABLE(INFORMATION_SCHEMA.TASK_HISTORY())
+        WHERE state = 'FAILED' AND error_message LIKE '%another process may have taken over%'";
+    assert_eq!(Session::new(near)?.execute(failed)?.map(|batch| batch.unwrap().num_rows()).sum::<usize>(), 1);
     assert_eq!((read(&gate).len(), read(&log).len()), (1, 0));
     Ok(())
 }

@@ -40,7 +40,7 @@ fn two_coordinators_upserting_one_table_lose_nothing_beside_a_vacuum() -> Result
     let upsert = |db: &Database, own_ids: i64| -> Result<()> {
         let t = db.table("t")?;
         for round in 0..ROUNDS {
-            t.merge(rows(&[(own_ids + round, 0), (100, 0)]), &Merge::upsert(["id"]))?;
+            t.merge(rows(&[(own_ids + round, 0), (99, 0)]), &Merge::upsert(["id"]))?;
             let mut transaction = db.begin()?;
             transaction.lock_table(&t)?;
             let count = pairs(&transaction.snapshot(&t)?).first().filter(|row| row.0 == 0).map_or(0, |row| row.1);
@@ -58,7 +58,7 @@ fn two_coordinators_upserting_one_table_lose_nothing_beside_a_vacuum() -> Result
         }
         writers.into_iter().try_for_each(|writer| writer.join().unwrap())
     })?;
-    assert_eq!(read(&t), [run_of(0..20, 2 * ROUNDS), run_of(100..100 + 2 * ROUNDS, 0)].concat());
+    assert_eq!(read(&t), [run_of(0..20, 2 * ROUNDS), run_of(99..100 + 2 * ROUNDS, 0)].concat());
     assert!(files_deleted > 0 && far.check()?.is_sound());
     Ok(())
 }
