@@ -114,6 +114,10 @@ impl Error {
         Self::new(kind, format!("cannot {action} {}: {cause}", path.display()))
     }
 
+    pub(crate) fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
+        Self { message: reword(&self.message), ..self }
+    }
+
     /// Puts the object that the failure belongs to in front of the message.
     pub(crate) fn within(self, object: impl std::fmt::Display) -> Self {
         Self { message: format!("{object}: {}", self.message), ..self }

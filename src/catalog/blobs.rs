@@ -36,6 +36,21 @@ impl BlobSource for Catalog {
     }
 }
 
+/// Committed blobs as the storage has them, whatever this machine's cache holds.
+pub(crate) struct Originals(pub Arc<Catalog>);
+
+impl Originals {
+    pub fn open_index(&self, key: IndexKey) -> Result<Option<SealedBytes>> {
+        self.0.read(|reader| reader.index_blob(key))?.map(|id| self.open_blob(id)).transpose()
+    }
+}
+
+impl BlobSource for Originals {
+    fn open_blob(&self, id: u64) -> Result<SealedBytes> {
+        SealedBytes::open(&self.0.storage.uncached(), self.0.read(|reader| reader.blob(id))?)?.fetch_all()
+    }
+}
+
 impl Catalog {
     /// A file that vanishes when it is closed, and the path that it had. It is named as a dead writer's, so that a
     /// vacuum deletes it should the process die before it is unlinked.

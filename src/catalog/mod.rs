@@ -52,7 +52,7 @@ use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 
-pub(crate) use blobs::{DATA_DIRECTORY, Staging, writer_of};
+pub(crate) use blobs::{DATA_DIRECTORY, Originals, Staging, writer_of};
 pub(crate) use clustering::{Clustering, KeyTerm};
 pub(crate) use commit::Commit;
 use connections::Connections;

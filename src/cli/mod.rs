@@ -59,13 +59,21 @@ struct Arguments {
     /// Where a new database keeps its data files, as s3://bucket/prefix; it is remembered
     #[arg(long, value_name = "URL", global = true)]
     storage: Option<String>,
+    /// How much of a bucket's data files to keep in the database's directory [default: 8GB]
+    #[arg(long, value_name = "SIZE", env = "FIRNDB_DISK_CACHE", value_parser = cache_size)]
+    disk_cache: Option<u64>,
     #[command(subcommand)]
     command: Option<Command>,
+}
+
+fn cache_size(text: &str) -> Result<u64, &'static str> {
+    crate::sql::size_in_bytes(text).ok_or("give a size such as 500MB or 20GB")
 }
 
 impl Arguments {
     fn open(&self) -> Result<Database, Error> {
         let options = self.storage.iter().fold(Options::default(), Options::storage);
+        let options = self.disk_cache.into_iter().fold(options, Options::disk_cache);
         Database::open_with(&self.database, &self.catalog.iter().fold(options, Options::catalog))
     }
 

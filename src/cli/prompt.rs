@@ -58,7 +58,7 @@ impl Prompt {
         self.screen_width = editor.dimensions().map_or(self.screen_width, |(columns, _)| columns);
         self.history = std::mem::take(editor.history_mut());
         let entry = entry?;
-        if self.history.add(entry.trim())? {
+        if self.history.add(&crate::sql::secrets::hidden(entry.trim()))? {
             self.sync_history(FileHistory::append);
         }
         Ok(entry)

@@ -71,6 +71,14 @@ impl PartitionCache {
         })
     }
 
+    /// Before several columns are read from a bucket, so that they do not wait for it one after another.
+    pub fn read_ahead(&self, file: &PartitionFile, columns: &[Column], blocks: &[usize]) -> Result<()> {
+        let Some(first) = blocks.first().filter(|_| file.bytes.is_remote()) else { return Ok(()) };
+        let is_lacking = |id: &ColumnId| file.stores(*id) && !self.chunks.contains_key(&(file.id, *id, *first));
+        let lacking: Vec<ColumnId> = columns.iter().map(|column| column.id).filter(is_lacking).collect();
+        if lacking.len() > 1 { file.read_ahead(&lacking, blocks) } else { Ok(()) }
+    }
+
     /// One chunk for each of the ascending `blocks`, whether or not the partition stores the column.
     pub fn chunks(
         &self,

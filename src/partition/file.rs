@@ -173,14 +173,39 @@ impl PartitionFile {
 
     /// Reads just the pages of a stored column that hold these ascending blocks of one row group.
     fn fetch<'a>(&'a self, column: ColumnId, blocks: &'a [usize]) -> Result<Option<Fetched<'a>>> {
-        let (Some(stored), Some(first)) = (self.columns.get(&column), blocks.first()) else { return Ok(None) };
-        let row_group = self.blocks[*first].row_group;
+        let Some(stored) = self.columns.get(&column).filter(|_| !blocks.is_empty()) else { return Ok(None) };
+        let (row_group, selection) = self.selection(blocks);
+        let bytes = self.bytes.fetch(self.column_ranges(stored, row_group, &selection))?;
+        Ok(Some(Fetched { stored, row_group, blocks, selection, bytes }))
+    }
+
+    /// Has the pages of all of these columns fetched together from a bucket.
+    pub(super) fn read_ahead(&self, columns: &[ColumnId], blocks: &[usize]) -> Result<()> {
+        let mut ranges = Vec::new();
+        for group in blocks.chunk_by(|a, b| self.blocks[*a].row_group == self.blocks[*b].row_group) {
+            let (row_group, selection) = self.selection(group);
+            let stored = columns.iter().filter_map(|column| self.columns.get(column));
+            ranges.extend(stored.flat_map(|stored| self.column_ranges(stored, row_group, &selection)));
+        }
+        self.bytes.read_ahead(ranges)
+    }
+
+    /// The row group of one or more blocks, and their rows in it.
+    fn selection(&self, blocks: &[usize]) -> (usize, RowSelection) {
+        let row_group = self.blocks[blocks[0]].row_group;
         let group_rows = self.metadata.metadata().row_group(row_group).num_rows() as usize;
         let ranges = blocks.iter().map(|block| self.rows_in_group(&self.blocks[*block]));
-        let selection = RowSelection::from_consecutive_ranges(ranges, group_rows);
-        let pages = stored.leaves.clone().flat_map(|leaf| self.page_ranges(row_group, leaf, &selection));
-        let bytes = self.bytes.fetch(pages.map(|range| range.start as usize..range.end as usize))?;
-        Ok(Some(Fetched { stored, row_group, blocks, selection, bytes }))
+        (row_group, RowSelection::from_consecutive_ranges(ranges, group_rows))
+    }
+
+    fn column_ranges(
+        &self,
+        stored: &StoredColumn,
+        row_group: usize,
+        selection: &RowSelection,
+    ) -> impl Iterator<Item = Range<usize>> {
+        let pages = stored.leaves.clone().flat_map(move |leaf| self.page_ranges(row_group, leaf, selection));
+        pages.map(|range| range.start as usize..range.end as usize)
     }
 
     /// Decodes a stored column for ascending blocks of one row group.

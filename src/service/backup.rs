@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::catalog::{CATALOG_FILE, DATA_DIRECTORY, STAGES_DIRECTORY};
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Blob, Disk, FileOperation, Location, SealedBytes, Storage};
+use crate::store::{Blob, Disk, FileOperation, Location, SealedBytes, Storage, scheme_of};
 use crate::table::Database;
 use crate::version::Version;
 
@@ -30,6 +30,9 @@ impl Database {
     /// the start of the call, with all history, streams, dropped tables and internal stages, and is synced before the call returns.
     /// Data is verified as it is copied. Vacuums free nothing meanwhile.
     pub fn backup(&self, directory: impl AsRef<Path>) -> Result<BackupReport> {
+        if directory.as_ref().to_str().and_then(scheme_of).is_some() {
+            return Err(Error::unsupported("a backup cannot go to a URL; name a local directory"));
+        }
         let target = self.engine().catalog.disk.elsewhere(directory.as_ref())?;
         claim(&target, &self.engine().catalog.disk)?;
         self.copy_to(&target).map_err(|error| {
@@ -57,7 +60,7 @@ impl Database {
             // The parts of a pack that nothing needs any more have no checksums, and become zeros.
             let mut contents = Vec::new();
             for (offset, blob) in blobs {
-                let bytes = SealedBytes::open(&catalog.storage, blob)?.read_all()?;
+                let bytes = SealedBytes::open(&catalog.storage.uncached(), blob)?.read_all()?;
                 contents.resize(contents.len().max(offset + bytes.len()), 0);
                 contents[offset..offset + bytes.len()].copy_from_slice(&bytes);
             }

@@ -26,6 +26,7 @@ mod result;
 mod row_expression;
 mod scan;
 mod script;
+pub(crate) mod secrets;
 mod session;
 mod session_functions;
 mod settings;
@@ -41,6 +42,8 @@ pub use result::QueryResult;
 pub(crate) use row_expression::compile_expression;
 pub(crate) use scan::MatchingRows;
 pub use session::{Prepared, Session};
+#[cfg(feature = "cli")]
+pub(crate) use settings::size_in_bytes;
 pub use split::{ScriptStatement, StatementSplitter};
 pub(crate) use spool::Spool;
 pub(crate) use statements::{Moment, cycle, refresh_table, tables_read};

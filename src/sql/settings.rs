@@ -95,19 +95,23 @@ impl Parameters {
 }
 
 /// A size such as `2GB` or `512 MiB`. Units go up by 1024.
-pub(crate) fn parse_size(text: &str) -> Result<u64> {
+pub(crate) fn size_in_bytes(text: &str) -> Option<u64> {
     let upper = text.to_uppercase();
     let (number, unit) = upper.split_at(upper.find(char::is_alphabetic).unwrap_or(upper.len()));
     let power = ["", "K", "M", "G", "T"]
         .iter()
         .position(|prefix| *prefix == unit.trim().trim_end_matches("IB").trim_end_matches('B'));
-    let bytes = number
+    number
         .trim()
         .parse::<f64>()
         .ok()
+        .filter(|number| *number >= 0.0)
         .zip(power)
-        .map(|(number, power)| (number * 1024_f64.powi(power as i32)) as u64);
-    bytes.filter(|bytes| *bytes >= MIN_MEMORY_LIMIT).ok_or_else(|| {
+        .map(|(number, power)| (number * 1024_f64.powi(power as i32)) as u64)
+}
+
+pub(crate) fn parse_size(text: &str) -> Result<u64> {
+    size_in_bytes(text).filter(|bytes| *bytes >= MIN_MEMORY_LIMIT).ok_or_else(|| {
         Error::invalid(format!("MEMORY_LIMIT cannot be '{text}'; give a size of at least 16MB, such as '2GB'"))
     })
 }

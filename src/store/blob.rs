@@ -25,7 +25,20 @@ pub(crate) struct Blob {
     pub location: Location,
 }
 
+/// The part of a file that is one blob.
+#[derive(Clone, Copy)]
+pub(super) struct Extent<'a> {
+    pub key: &'a str,
+    pub offset: u64,
+    pub length: usize,
+}
+
 impl Blob {
+    pub(super) fn extent(&self) -> Option<Extent<'_>> {
+        let Location::File { key, offset } = &self.location else { return None };
+        Some(Extent { key, offset: *offset, length: self.length as usize })
+    }
+
     pub fn describe(id: u64, bytes: &[u8], location: Location) -> Self {
         Self { id, length: bytes.len() as u64, checksums: block_checksums(id, bytes), location }
     }

@@ -1,8 +1,9 @@
-//! Bytes and time: durable files, checked reads, leases, the clock, the worker threads and the processor.
+//! Bytes and time: durable files, buckets, checked reads, leases, the clock, the worker threads and the processor.
 //!
 //! Nothing else in the storage engine touches the file system or the clock, so a test controls both from here.
 
 mod blob;
+mod bucket;
 mod clock;
 mod disk;
 mod file_lease;
@@ -18,6 +19,7 @@ mod tree;
 mod workers;
 
 pub(crate) use blob::{Blob, BlobSink, BlobSource, Location};
+pub(crate) use bucket::{Bucket, Object, scheme_of};
 pub use clock::Clock;
 pub(crate) use clock::{MICROS_PER_DAY, SystemClock, days_before, format_time};
 pub(crate) use disk::Disk;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Blob, Location, Storage};
+use super::blob::Extent;
+use super::{Blob, Bucket, Location, Storage};
 use crate::error::{Error, ErrorKind, Result};
 
 const BLOCK_BYTES: usize = 16 << 10;
@@ -104,9 +105,38 @@ impl SealedBytes {
                 _ => runs.push(start..end),
             }
         }
-        let fetched: Arc<[_]> = runs.iter().map(|run| run.start).zip(self.load(&runs)?).collect();
-        fetched.iter().try_for_each(|(start, run)| self.verify(*start, run))?;
-        Ok(Self { stored: self.stored.clone(), fetched })
+        let mut fetched = self.in_bucket().map_or_else(Vec::new, |(bucket, extent)| bucket.cached(extent, &runs));
+        // Damage in the cache is only a miss.
+        fetched.retain(|(start, run)| self.verify(*start, run).is_ok());
+        runs.retain(|run| fetched.binary_search_by_key(&run.start, |(start, _)| *start).is_err());
+        if !runs.is_empty() {
+            for (run, bytes) in runs.iter().zip(self.load(&runs)?) {
+                self.verify(run.start, &bytes)?;
+                fetched.push((run.start, bytes));
+            }
+            fetched.sort_unstable_by_key(|(start, _)| *start);
+        }
+        Ok(Self { stored: self.stored.clone(), fetched: fetched.into() })
+    }
+
+    /// Whether each read may wait for a request.
+    pub fn is_remote(&self) -> bool {
+        self.in_bucket().is_some() && self.len() > SMALL_BYTES
+    }
+
+    /// Has these ranges brought to this machine together, so that reading them one by one waits only once.
+    pub fn read_ahead(&self, mut ranges: Vec<Range<usize>>) -> Result<()> {
+        ranges.retain(|range| range.start < range.end && range.end <= self.len());
+        let Some((bucket, extent)) = self.in_bucket().filter(|_| !ranges.is_empty()) else { return Ok(()) };
+        bucket.read_ahead(extent, &ranges).map_err(|error| self.unless_missing(error))
+    }
+
+    fn in_bucket(&self) -> Option<(&Bucket, Extent<'_>)> {
+        self.stored.storage.as_bucket().zip(self.stored.blob.extent())
+    }
+
+    fn unless_missing(&self, error: Error) -> Error {
+        if error.kind() == ErrorKind::NotFound { self.damaged("the file is missing") } else { error }
     }
 
     fn in_memory(&self, range: &Range<usize>) -> Option<Bytes> {
@@ -125,10 +155,8 @@ impl SealedBytes {
                 runs.iter().map(|run| (run.end <= bytes.len()).then(|| bytes.slice(run.clone()))).collect()
             }
             Location::File { key, offset } => {
-                self.stored.storage.read(key, *offset, runs).map_err(|error| match error.kind() {
-                    ErrorKind::NotFound => self.damaged("the file is missing"),
-                    _ => error,
-                })?
+                let extent = Extent { key, offset: *offset, length: self.len() };
+                self.stored.storage.read(extent, runs).map_err(|error| self.unless_missing(error))?
             }
         };
         loaded.ok_or_else(|| self.damaged("it is truncated"))

@@ -8,19 +8,36 @@ use std::os::unix::fs::FileExt;
 
 use bytes::Bytes;
 
+use super::blob::Extent;
 use super::tree::unless_gone;
-use super::{Blob, Disk, FileOperation, Location};
+use super::{Blob, Bucket, Disk, FileOperation, Location, scheme_of};
+use crate::Monitor;
 use crate::error::Result;
 
 #[derive(Clone)]
 pub(crate) enum Storage {
     Directory(Disk),
+    Bucket(Bucket),
 }
 
 impl Storage {
     /// `address` is a URL or a directory. Nothing is asked of it yet. `local` is this machine's own directory.
     pub fn open(address: &str, local: &Disk) -> Result<Self> {
-        local.elsewhere(address.as_ref()).map(Self::Directory)
+        match scheme_of(address).as_deref() {
+            None => local.elsewhere(address.as_ref()).map(Self::Directory),
+            Some("file") => local.elsewhere(address["file://".len()..].as_ref()).map(Self::Directory),
+            Some(_) => Bucket::open(address, local).map(Self::Bucket),
+        }
+    }
+
+    /// Bounds what this storage and its clones keep of a bucket on the local disk.
+    pub fn limit_cache(&self, bytes: u64) {
+        self.as_bucket().inspect(|bucket| bucket.limit_cache(bytes));
+    }
+
+    /// The same files, neither read from the cache nor added to it.
+    pub fn uncached(&self) -> Self {
+        self.as_bucket().map_or_else(|| self.clone(), |bucket| Self::Bucket(bucket.uncached()))
     }
 
     /// What another process opens it by. It holds no secret.
@@ -32,19 +49,23 @@ impl Storage {
     pub fn shown(&self, key: &str) -> String {
         match self {
             Self::Directory(disk) => disk.path(key).display().to_string(),
+            Self::Bucket(bucket) => bucket.url(key),
         }
     }
 
     pub fn as_directory(&self) -> Option<&Disk> {
-        match self {
-            Self::Directory(disk) => Some(disk),
-        }
+        if let Self::Directory(disk) = self { Some(disk) } else { None }
+    }
+
+    pub fn as_bucket(&self) -> Option<&Bucket> {
+        if let Self::Bucket(bucket) = self { Some(bucket) } else { None }
     }
 
     /// Makes sure that files can be kept below `key`, or says why not.
     pub fn prepare(&self, key: &str) -> Result<()> {
         match self {
             Self::Directory(disk) => disk.create_directory(key),
+            Self::Bucket(bucket) => bucket.prepare(key),
         }
     }
 
@@ -52,28 +73,29 @@ impl Storage {
     pub fn write_new(&self, key: &str, bytes: Bytes) -> Result<()> {
         match self {
             Self::Directory(disk) => disk.write_new(key, &bytes),
+            Self::Bucket(bucket) => bucket.requests.write(key, bytes),
         }
     }
 
     /// The same, for a blob that has the file to itself.
     pub fn write_blob(&self, id: u64, key: &str, bytes: Bytes) -> Result<Blob> {
         self.write_new(key, bytes.clone())?;
+        self.as_bucket().inspect(|bucket| bucket.keep(key, bytes.clone()));
         Ok(Blob::describe(id, &bytes, Location::File { key: key.to_owned(), offset: 0 }))
     }
 
     pub fn sync_directory(&self, key: &str) -> Result<()> {
-        match self {
-            Self::Directory(disk) => disk.sync_directory(key),
-        }
+        self.as_directory().map_or(Ok(()), |disk| disk.sync_directory(key))
     }
 
-    /// Ascending runs of the bytes from `offset` on, unverified. `None` if the file ends too soon.
-    pub(super) fn read(&self, key: &str, offset: u64, runs: &[Range<usize>]) -> Result<Option<Vec<Bytes>>> {
+    /// Ascending runs of a blob, unverified. `None` if the file ends too soon.
+    pub(super) fn read(&self, extent: Extent<'_>, runs: &[Range<usize>]) -> Result<Option<Vec<Bytes>>> {
         match self {
-            Self::Directory(disk) => disk.perform(FileOperation::Read, key, |path| {
+            Self::Directory(disk) => disk.perform(FileOperation::Read, extent.key, |path| {
                 let file = File::open(path)?;
-                runs.iter().map(|run| read_run(&file, offset, run)).collect()
+                runs.iter().map(|run| read_run(&file, extent.offset, run)).collect()
             }),
+            Self::Bucket(bucket) => bucket.read(extent, runs),
         }
     }
 
@@ -81,6 +103,7 @@ impl Storage {
     pub fn list(&self, key: &str) -> Result<Vec<(String, Option<u64>)>> {
         match self {
             Self::Directory(disk) => Ok(disk.list_if_present(key)?.into_iter().map(|name| (name, None)).collect()),
+            Self::Bucket(bucket) => bucket.requests.list(key),
         }
     }
 
@@ -88,6 +111,7 @@ impl Storage {
     pub fn size(&self, key: &str) -> Result<Option<u64>> {
         match self {
             Self::Directory(disk) => unless_gone(disk.size(key)),
+            Self::Bucket(bucket) => Ok(bucket.requests.find(key)?.map(|object| object.bytes)),
         }
     }
 
@@ -95,19 +119,25 @@ impl Storage {
     pub fn files_below(&self, key: &str) -> Result<Vec<(String, u64)>> {
         match self {
             Self::Directory(disk) => disk.files_below(key),
+            Self::Bucket(bucket) => {
+                let mut files = Vec::new();
+                bucket.requests.visit_below(key, &mut |object| files.push((object.key, object.bytes))).map(|()| files)
+            }
         }
     }
 
-    /// A file that is already gone counts as removed. One that cannot be removed does not spare the others.
+    /// A file that is already gone counts as removed.
     pub fn remove(&self, keys: &[String]) -> Result<()> {
         match self {
             Self::Directory(disk) => Vec::from_iter(keys.iter().map(|key| disk.remove(key))).into_iter().collect(),
+            Self::Bucket(bucket) => bucket.remove(keys),
         }
     }
 
     pub fn remove_tree(&self, key: &str) -> Result<()> {
         match self {
             Self::Directory(disk) => disk.remove_tree(key),
+            Self::Bucket(_) => self.remove(&Vec::from_iter(self.files_below(key)?.into_iter().map(|(key, _)| key))),
         }
     }
 
@@ -131,6 +161,7 @@ impl Storage {
     fn open_file(&self, key: &str) -> Result<Option<File>> {
         match self {
             Self::Directory(disk) => unless_gone(disk.perform(FileOperation::Read, key, |path| File::open(path))),
+            Self::Bucket(bucket) => Ok(bucket.download(key, &Monitor::default())?.map(|(file, _)| file)),
         }
     }
 
@@ -141,6 +172,7 @@ impl Storage {
                 let size = io::copy(&mut original, &mut copy)?;
                 copy.sync_all().map(|()| size)
             }),
+            Self::Bucket(bucket) => bucket.requests.upload(key, &original, true),
         }
     }
 }

@@ -27,6 +27,7 @@ pub struct Options {
     thresholds: Thresholds,
     catalog: Option<String>,
     storage: Option<String>,
+    disk_cache: Option<u64>,
 }
 
 impl Default for Options {
@@ -40,6 +41,7 @@ impl Default for Options {
             thresholds: Thresholds::STANDARD,
             catalog: None,
             storage: None,
+            disk_cache: None,
         }
     }
 }
@@ -75,6 +77,12 @@ impl Options {
     #[must_use]
     pub fn storage(self, address: impl Into<String>) -> Self {
         Self { storage: Some(address.into()), ..self }
+    }
+
+    /// Bounds the copies of data files that a database in a bucket keeps in its own directory. The default is 8 GiB.
+    #[must_use]
+    pub fn disk_cache(self, bytes: u64) -> Self {
+        Self { disk_cache: Some(bytes), ..self }
     }
 
     /// Replaces the system's clock.
@@ -186,6 +194,7 @@ impl Engine {
         let disk = Disk::new(path, options.faults.clone())?;
         let homes = Homes { catalog: options.catalog.as_deref(), storage: options.storage.as_deref() };
         let catalog = Arc::new(Catalog::open(disk, homes, options.clock.clone())?);
+        options.disk_cache.inspect(|bytes| catalog.storage.limit_cache(*bytes));
         let memory_limit = options.memory_limit.unwrap_or_else(default_memory_limit);
         let threads = options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         Ok(Self {

@@ -27,6 +27,8 @@ mod joins;
 mod limits;
 #[cfg(feature = "sql")]
 mod loading;
+#[cfg(all(feature = "cli", feature = "object-storage"))]
+mod object_storage;
 mod objects;
 #[cfg(feature = "sql")]
 mod parameters;

@@ -7,7 +7,8 @@ use std::os::unix::fs::FileExt;
 
 use twox_hash::XxHash64;
 
-use super::stage::{FileState, Stage, StagedFile};
+use super::stage::Stage;
+use super::staged_file::{FileState, StagedFile};
 use crate::Monitor;
 use crate::catalog::LoadedFile;
 use crate::error::{Error, ErrorKind, Result};
@@ -25,15 +26,15 @@ pub(crate) struct OpenFile<'a> {
 
 impl<'a> OpenFile<'a> {
     /// `None` if it is gone.
-    pub fn new(stage: &'a Stage, listed: &'a StagedFile) -> Result<Option<Self>> {
+    pub fn new(stage: &'a Stage, listed: &'a StagedFile, monitor: &Monitor) -> Result<Option<Self>> {
         let open = |(file, state): (File, FileState)| Self {
             stage,
             listed,
             state,
-            shows_every_write: state.is_past_its_tick(),
+            shows_every_write: listed.tag.is_some() || state.is_past_its_tick(),
             file,
         };
-        Ok(stage.open(listed)?.map(open))
+        Ok(stage.open(listed, monitor)?.map(open))
     }
 
     pub fn name(&self) -> String {
@@ -77,6 +78,9 @@ impl<'a> OpenFile<'a> {
 
     /// Fails unless all that has been read since the file was opened is this content.
     pub(super) fn confirm(&self, content: &LoadedFile, monitor: &Monitor) -> Result<()> {
+        if self.stage.is_in_bucket() {
+            return Ok(());
+        }
         let now = FileState::of(&self.file.metadata().map_err(|cause| self.failed(&cause))?);
         let is_proven = self.shows_every_write && now == self.state;
         // To rename or delete a file changes its state, and does no harm.

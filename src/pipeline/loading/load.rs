@@ -11,7 +11,8 @@ use super::open_files::OpenForWriting;
 use super::read_ahead::{Candidate, Ending, Parts, Reading};
 use super::selection::Selection;
 use super::shape::{Compute, Shaping};
-use super::stage::{Stage, StagedFile};
+use super::stage::Stage;
+use super::staged_file::StagedFile;
 use crate::Monitor;
 use crate::catalog::{
     Catalog, Durability, Lineage, Load, LoadJob, LoadStatus, LoadedFile, PipeFile, PipeState, RejectedRow,
@@ -166,11 +167,15 @@ pub(crate) fn load_for_pipe(
 fn purge(stage: &Stage, loaded: &[(StagedFile, LoadedFile)]) {
     let (being_written, monitor) = (OpenForWriting::in_stage(stage), Monitor::default());
     let purge_one = |file: &StagedFile, content: &LoadedFile| -> Result<()> {
-        let Some(open) = OpenFile::new(stage, file)? else { return Ok(()) };
-        let is_same = content.fingerprint == Some(open.state.fingerprint())
-            || open.content(&monitor)?.checksum == content.checksum;
-        match file.look_again()? {
-            Some(now) if is_same && now.state == open.state && !being_written.holds(&now) => stage.remove(file),
+        let is_unwritten = |now: &StagedFile| !being_written.holds(now);
+        let Some(present) = stage.look_again(file)?.filter(is_unwritten) else { return Ok(()) };
+        if content.fingerprint == Some(present.state.fingerprint()) {
+            return stage.remove(&[present]);
+        }
+        let Some(open) = OpenFile::new(stage, file, &monitor)? else { return Ok(()) };
+        let is_same = open.content(&monitor)?.checksum == content.checksum;
+        match stage.look_again(file)?.filter(is_unwritten) {
+            Some(now) if is_same && now.state == open.state => stage.remove(&[now]),
             _ => Ok(()),
         }
     };

@@ -5,6 +5,8 @@
 
 mod content;
 mod decode;
+mod in_bucket;
+mod in_directory;
 mod load;
 mod open_files;
 mod pipes;
@@ -12,6 +14,7 @@ mod read_ahead;
 mod selection;
 mod shape;
 mod stage;
+mod staged_file;
 mod transfer;
 mod unload;
 mod upload;
@@ -24,7 +27,8 @@ pub(super) use pipes::Pipes;
 pub(crate) use pipes::pending_files;
 pub(crate) use selection::Selection;
 pub(crate) use shape::Compute;
-pub(crate) use stage::{Stage, StagedFile, checked_url};
+pub(crate) use stage::{Stage, checked_url};
+pub(crate) use staged_file::StagedFile;
 pub(crate) use transfer::{PutOptions, get, md5_sums, put};
 pub(crate) use unload::{UnloadOptions, unload};
 pub(crate) use validate::{first_rows, visit_errors};

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use super::stage::{Stage, StagedFile};
+use super::stage::{Home, Stage};
+use super::staged_file::StagedFile;
 
 const OWNER_WRITES: u32 = 0o200;
 
@@ -14,10 +15,8 @@ pub(super) struct OpenForWriting(HashSet<u64>);
 
 impl OpenForWriting {
     pub fn in_stage(stage: &Stage) -> Self {
-        if stage.is_internal {
-            return Self(HashSet::new());
-        }
-        let root = stage.root.path("");
+        let (Home::Directory(directory), false) = (&stage.home, stage.is_internal) else { return Self(HashSet::new()) };
+        let root = directory.root.path("");
         let entries = |directory| fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path());
         // The permissions of a descriptor's link tell how the file was opened.
         let written = entries("/proc".into())
@@ -28,6 +27,6 @@ impl OpenForWriting {
     }
 
     pub fn holds(&self, file: &StagedFile) -> bool {
-        self.0.contains(&file.state.inode)
+        self.0.contains(&file.state.serial)
     }
 }

@@ -5,9 +5,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::in_directory::Directories;
 use super::open_files::OpenForWriting;
 use super::selection::Selection;
-use super::stage::{Directories, Listing, StagedFile};
+use super::stage::Listing;
+use super::staged_file::StagedFile;
 use crate::catalog::{Lineage, ObjectKind, PipeFile, PipeState, Reader};
 use crate::error::{ErrorKind, Result};
 use crate::service::Duty;
@@ -124,6 +126,8 @@ impl Watch {
         if !self.directories.are_unchanged() {
             let listing = list_pending(&self.selection, self.pipe.pipe_definition()?.auto_ingest, &self.met)?;
             let mut earlier = std::mem::take(&mut self.pending);
+            // An object is complete as soon as it is listed, and a bucket is listed at every turn.
+            earlier.retain(|_, _| !self.selection.stage.is_in_bucket());
             let watched = |file: StagedFile| (file.path.clone(), earlier.remove(&file.path).unwrap_or((file, now)));
             (self.pending, self.directories) = (listing.files.into_iter().map(watched).collect(), listing.directories);
         }
@@ -147,13 +151,14 @@ impl Watch {
         let (stage, mut batch, mut bytes) = (&self.selection.stage, Vec::new(), 0);
         let being_written = std::cell::LazyCell::new(|| OpenForWriting::in_stage(stage));
         for (file, since) in self.pending.values_mut() {
-            let Some(present) = file.look_again()? else { continue };
+            let present = if stage.is_in_bucket() { Some(file.clone()) } else { stage.look_again(file)? };
+            let Some(present) = present else { continue };
             if present.state != file.state {
                 (*file, *since) = (present, now);
             }
             // The file's own time may come from another machine's clock, which may be ahead of ours.
             let has_settled = now.saturating_sub(file.state.arrived_micros().min(*since)) >= SETTLING_MICROS;
-            if stage.is_internal || (has_settled && !being_written.holds(file)) {
+            if stage.is_internal || stage.is_in_bucket() || (has_settled && !being_written.holds(file)) {
                 bytes += file.state.bytes;
                 batch.push(file.clone());
             }

@@ -8,7 +8,8 @@ use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
 use super::content::OpenFile;
 use super::decode::Decoding;
 use super::shape::{Part, Shaping};
-use super::stage::{Stage, StagedFile};
+use super::stage::Stage;
+use super::staged_file::StagedFile;
 use crate::catalog::{LoadedFile, RejectedRow};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -115,9 +116,11 @@ impl Reading<'_> {
                 ..Default::default()
             })),
         };
-        let file = match OpenFile::new(self.stage, listed) {
+        let file = match OpenFile::new(self.stage, listed, monitor) {
             Ok(Some(file)) if !self.only_as_listed || file.state == listed.state => file,
             Ok(_) => return Ok(Ending::Gone),
+            // An outage is no fault of the file, and a pipe would never try it again.
+            Err(error) if self.stage.is_in_bucket() => return Err(error),
             Err(error) => return faulty(error),
         };
         let content = match file.content(monitor) {

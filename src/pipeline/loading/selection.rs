@@ -2,7 +2,8 @@
 
 use regex::Regex;
 
-use super::stage::{Listing, Stage, StagedFile, checked_path};
+use super::stage::{Listing, Stage, checked_path};
+use super::staged_file::StagedFile;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{MAX_NAMED_FILES, at_most};
 use crate::sql::error::excerpt;

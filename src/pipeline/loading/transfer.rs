@@ -11,7 +11,8 @@ use md5::{Digest, Md5};
 
 use super::content::OpenFile;
 use super::selection::Selection;
-use super::stage::{Stage, StagedFile, local_path};
+use super::stage::{Stage, local_path};
+use super::staged_file::StagedFile;
 use super::upload::Upload;
 use crate::Monitor;
 use crate::error::{Error, ErrorKind, Result};
@@ -120,11 +121,11 @@ pub(crate) fn put(url: &str, target: &Selection, options: &PutOptions, monitor: 
 
 /// Copies files into a local directory, under their own names and as they are. Returns those names and their sizes.
 pub(crate) fn get(source: &Selection, url: &str, monitor: &Monitor) -> Result<Vec<(String, u64)>> {
-    let directory = Stage::external(&source.stage.database, &format!("file://{}/", expand_home(local_path(url)?)))?;
+    let directory = Stage::external(&source.stage.catalog, &format!("file://{}/", expand_home(local_path(url)?)))?;
     let (mut upload, mut names, mut got) = (Upload::new(&directory)?, HashSet::new(), Vec::new());
     for file in source.all_files()? {
         monitor.check_cancelled()?;
-        let Some(original) = OpenFile::new(&source.stage, &file)? else { continue };
+        let Some(original) = OpenFile::new(&source.stage, &file, monitor)? else { continue };
         let name = file.path.rsplit('/').next().unwrap_or_default();
         refuse_twins(&mut names, name)?;
         let mut copy = upload.begin(name)?;
@@ -138,11 +139,15 @@ pub(crate) fn get(source: &Selection, url: &str, monitor: &Monitor) -> Result<Ve
     upload.publish(true).map(|()| got)
 }
 
-/// Each file that is still there, with the MD5 of its bytes.
+/// Each file that is still there, with the MD5 of its bytes. An object has its ETag for that, and is not fetched.
 pub(crate) fn md5_sums(stage: &Stage, files: Vec<StagedFile>, monitor: &Monitor) -> Result<Vec<(StagedFile, String)>> {
     let mut sums = Vec::with_capacity(files.len());
     for file in files {
-        let (Some(open), mut md5) = (OpenFile::new(stage, &file)?, Md5::new()) else { continue };
+        if let Some(tag) = file.tag.clone() {
+            sums.push((file, tag));
+            continue;
+        }
+        let (Some(open), mut md5) = (OpenFile::new(stage, &file, monitor)?, Md5::new()) else { continue };
         open.visit_bytes(monitor, |bytes| md5.update(bytes))?;
         sums.push((file, format!("{:032x}", u128::from_be_bytes(md5.finalize().into()))));
     }

@@ -8,7 +8,8 @@ use arrow::compute::partition;
 use arrow::datatypes::SchemaRef;
 
 use super::selection::Selection;
-use super::stage::{StagedFile, checked_path};
+use super::stage::checked_path;
+use super::staged_file::StagedFile;
 use super::upload::{Upload, already_exists};
 use crate::error::{Error, Result};
 use crate::sql::files::{FileFormat, FileWriter};
@@ -73,8 +74,8 @@ pub(crate) fn unload(
     unloader.close()?;
     unloader.upload.publish(options.overwrites)?;
     // An earlier unload may have had more files, which would be loaded back beside these.
-    let mut left_over = unloader.earlier.iter().filter(|file| !unloader.paths.contains(&file.path));
-    left_over.try_for_each(|file| target.stage.remove(file)).map(|()| unloader.totals)
+    unloader.earlier.retain(|file| !unloader.paths.contains(&file.path));
+    target.stage.remove(&unloader.earlier).map(|()| unloader.totals)
 }
 
 struct Unloader<'a> {

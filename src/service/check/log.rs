@@ -7,7 +7,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Int64Type};
 
 use crate::Monitor;
-use crate::catalog::CATALOG_FILE;
+use crate::catalog::{CATALOG_FILE, Originals};
 use crate::error::{Error, Result};
 use crate::partition::{Partition, RowSet};
 use crate::table::Engine;
@@ -29,7 +29,7 @@ fn broken(version: Version, cause: impl std::fmt::Display) -> Error {
 
 impl<'a> Contents<'a> {
     pub fn new(engine: &'a Engine, columns: &'a [Column]) -> Self {
-        let manifests = Manifests::new(engine.catalog.clone(), engine.memory_limit() / 8);
+        let manifests = Manifests::new(Arc::new(Originals(engine.catalog.clone())), engine.memory_limit() / 8);
         Self { engine, columns, manifests, partitions: HashMap::new() }
     }
 

@@ -1,4 +1,4 @@
-//! Verifies every checksum and invariant, from the disk and not from any cache, and says which tables suffer.
+//! Verifies every checksum and invariant, from the storage and not from any cache, and says which tables suffer.
 
 mod log;
 
@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use self::log::Contents;
 use super::vacuum::at_head;
-use crate::catalog::{Definition, Lineage, ObjectKind};
+use crate::catalog::{Definition, Lineage, ObjectKind, Originals};
 use crate::error::Result;
 use crate::partition::{Partition, SearchIndex};
 use crate::store::{BlobSource, Pipeline};
@@ -60,6 +60,8 @@ impl Database {
     /// Reads the catalog, every log and every partition that any version needs, beside readers and writers.
     /// Damage is reported, not returned as an error, so one call finds all of it. Nothing is repaired.
     pub fn check(&self) -> Result<CheckReport> {
+        // A bucket that cannot be reached is not damaged.
+        self.engine().catalog.storage.as_bucket().map_or(Ok(()), |bucket| bucket.requests.probe())?;
         let _frozen = self.hold_all_history()?;
         let mut check = Check { engine: self.engine(), partitions: BTreeMap::new(), faults: BTreeMap::new() };
         for fault in self.engine().catalog.audit() {
@@ -144,10 +146,11 @@ impl Check<'_> {
 }
 
 fn verify(engine: &Engine, partition: &Partition, indexes: &[IndexKey]) -> Result<()> {
-    partition.verify(engine.catalog.open_blob(partition.id.0)?, engine.thresholds.layout.block_rows)?;
+    let originals = Originals(engine.catalog.clone());
+    partition.verify(originals.open_blob(partition.id.0)?, engine.thresholds.layout.block_rows)?;
     for key in indexes {
-        if let Some(bytes) = engine.catalog.open_index(*key)? {
-            SearchIndex::open(bytes.fetch_all()?)?;
+        if let Some(bytes) = originals.open_index(*key)? {
+            SearchIndex::open(bytes)?;
         }
     }
     Ok(())

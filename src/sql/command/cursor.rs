@@ -225,7 +225,8 @@ impl<'a> Cursor<'a> {
         let start = self.offset(self.parser.peek_token_ref().span.start);
         let item = self.enclosing(read)?;
         let end = self.offset(self.parser.peek_token_ref().span.start);
-        Ok((item, self.sql.get(start..end).unwrap_or_default().trim_end().to_owned()))
+        let text = self.sql.get(start..end).unwrap_or_default().trim_end();
+        crate::sql::secrets::refuse(text).map(|()| (item, text.to_owned()))
     }
 
     /// Reads something that the statement's parameters do not reach.

@@ -102,16 +102,20 @@ pub(super) struct Point {
 
 /// Reads exactly one statement.
 pub(super) fn parse(sql: &str) -> Result<Command> {
-    let mut cursor = Cursor::new(sql)?;
-    let command = cursor.command()?;
-    cursor.finish().map(|()| command)
+    read_command(sql).map(|(command, _)| command)
+}
+
+fn read_command(sql: &str) -> Result<(Command, Cursor<'_>)> {
+    let read = Cursor::new(sql).and_then(|mut cursor| {
+        let command = cursor.command()?;
+        cursor.finish().map(|()| (command, cursor))
+    });
+    read.map_err(|error| super::secrets::instead_of(error, sql))
 }
 
 /// Also finds its parameters.
 pub(super) fn parse_with_marks(sql: &str) -> Result<(Command, Marks)> {
-    let mut cursor = Cursor::new(sql)?;
-    let command = cursor.command()?;
-    cursor.finish().map(|()| (command, cursor.marks()))
+    read_command(sql).map(|(command, cursor)| (command, cursor.marks()))
 }
 
 /// Reads the text of a view.

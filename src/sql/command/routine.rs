@@ -170,6 +170,7 @@ impl Cursor<'_> {
             true => self.string().and_then(|body| parse_nested_procedure(&body, self.depth).map(|_| body))?,
             false => self.string()?,
         };
+        crate::sql::secrets::refuse(&body)?;
         Ok(Routine { parameters, returns, body, is_strict, runs_as_caller })
     }
 

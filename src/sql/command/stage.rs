@@ -5,6 +5,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use super::{Command, Cursor};
 use crate::catalog::{FormatOptions, ObjectKind, OptionValue};
 use crate::error::{Error, Result};
+use crate::sql::secrets;
 use crate::types::Identifier;
 
 /// Any number of `NAME = value`.
@@ -147,8 +148,13 @@ impl Cursor<'_> {
                     clauses.others.extend(self.in_brackets(Self::simple_options)?);
                     std::mem::replace(&mut clauses.has_copy_options, true)
                 }
-                "CREDENTIALS" | "ENCRYPTION" | "DIRECTORY" => {
-                    return Err(Error::unsupported(format!("{name} is not supported: stages are local; leave it out")));
+                "CREDENTIALS" | "ENCRYPTION" => return Err(secrets::refusal()),
+                "STORAGE_INTEGRATION" => {
+                    let remedy = "leave it out, and give the process credentials in its environment";
+                    return Err(Error::unsupported(format!("{name} is not supported; {remedy}")));
+                }
+                "DIRECTORY" => {
+                    return Err(Error::unsupported("DIRECTORY is not supported; leave it out, and use LIST"));
                 }
                 _ => {
                     clauses.others.push((name.clone(), self.word_or_string()?));

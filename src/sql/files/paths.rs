@@ -4,9 +4,16 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::store::scheme_of;
 
 /// The files that `pattern` names, in the order of their names. There is at least one.
 pub(crate) fn matching(pattern: &str) -> Result<Vec<PathBuf>> {
+    if let Some(scheme) = scheme_of(pattern) {
+        return Err(Error::unsupported(format!(
+            "a URL that begins with {scheme}:// cannot be read directly; give a local path, or read a bucket's files \
+             through a stage, as in CREATE STAGE s URL = 's3://bucket/folder/' and then FROM @s"
+        )));
+    }
     // A file that is really called `sales [final].csv` is not a pattern.
     if Path::new(pattern).exists() || !pattern.contains(['*', '?', '[']) {
         return Ok(vec![pattern.into()]);

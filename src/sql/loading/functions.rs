@@ -35,7 +35,7 @@ pub(crate) fn staged_rows(context: &Context<'_>, location: &str, named: &Named, 
     let schema = decoding.schema();
     let content_key = schema.index_of("METADATA$FILE_CONTENT_KEY")?;
     Ok(produced(schema, move |used, emit| {
-        files.iter().try_for_each(|file| match OpenFile::new(&selection.stage, file)? {
+        files.iter().try_for_each(|file| match OpenFile::new(&selection.stage, file, &decoding.options.monitor)? {
             Some(file) => decoding.query(&selection.stage, &file, used.contains(&content_key), emit),
             None => Ok(()),
         })

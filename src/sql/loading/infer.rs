@@ -75,7 +75,7 @@ pub(super) fn infer_schema(
     };
     let (mut columns, mut places) = (Vec::new(), HashMap::new());
     for file in selection.files()?.iter().filter(|file| file.state.bytes > 0).take(max_files.unwrap_or(usize::MAX)) {
-        let Some(open) = OpenFile::new(&selection.stage, file)? else { continue };
+        let Some(open) = OpenFile::new(&selection.stage, file, &options.monitor)? else { continue };
         for ((name, column_type), position) in
             format.infer(open.reader()?, &open.name(), &options)?.into_iter().zip(1..)
         {

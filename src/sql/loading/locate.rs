@@ -19,7 +19,7 @@ pub(crate) struct Located {
 pub(crate) fn locate(context: &Context<'_>, location: &str) -> Result<Located> {
     let Some(reference) = location.strip_prefix('@') else {
         return Err(Error::unsupported(format!(
-            "'{location}' is not a stage; write @name/path, after CREATE STAGE name URL = 'file:///directory/'"
+            "'{location}' is not a stage; write @name/path, after CREATE STAGE name URL = '…'"
         )));
     };
     let mut is_quoted = false;
@@ -29,17 +29,17 @@ pub(crate) fn locate(context: &Context<'_>, location: &str) -> Result<Located> {
     };
     let (name, path) = reference.split_once(ends_name).unwrap_or((reference, ""));
     let resolve = |name: &str, kind| context.directory(|directory| directory.resolve(&Name::parse(name)?, kind));
-    let disk = &context.statement.engine().catalog.disk;
+    let catalog = &context.statement.engine().catalog;
     let table =
         name.strip_prefix('%').map(str::to_owned).or_else(|| name.contains(".%").then(|| name.replacen(".%", ".", 1)));
     let (stage, named) = match table {
         Some(table) => return table_stage(context, &resolve(&table, ObjectKind::Table)?, path),
-        None if name == "~" => (Stage::internal(disk, ObjectId::ROOT, String::new())?, None),
+        None if name == "~" => (Stage::internal(catalog, ObjectId::ROOT, String::new())?, None),
         None => {
             let named = resolve(name, ObjectKind::Stage)?;
             let stage = match &named.stage_definition()?.url {
-                Some(url) => Stage::external(disk, url)?,
-                None => Stage::internal(disk, named.object.id, format!("{}/", named.object.name.to_lowercase()))?,
+                Some(url) => Stage::external(catalog, url)?,
+                None => Stage::internal(catalog, named.object.id, format!("{}/", named.object.name.to_lowercase()))?,
             };
             (stage, Some(named))
         }
@@ -48,7 +48,7 @@ pub(crate) fn locate(context: &Context<'_>, location: &str) -> Result<Located> {
 }
 
 pub(super) fn table_stage(context: &Context<'_>, table: &Lineage, path: &str) -> Result<Located> {
-    let stage = Stage::internal(&context.statement.engine().catalog.disk, table.table().object.id, String::new())?;
+    let stage = Stage::internal(&context.statement.engine().catalog, table.table().object.id, String::new())?;
     Ok(Located { selection: Selection::new(stage, path)?, named: None })
 }
 

@@ -61,7 +61,7 @@ pub(in crate::sql) fn file_command(context: &Context<'_>, command: &FileCommand)
             .finish(),
         FileAction::Remove => {
             let files = selection.all_files()?;
-            files.iter().try_for_each(|file| stage.remove(file))?;
+            stage.remove(&files)?;
             Report::of(&files).text("name", |file| stage.shown(&file.path)).text("result", |_| "removed").finish()
         }
     })

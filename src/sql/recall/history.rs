@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::sql::constant::Constant;
 use crate::sql::context::Context;
 use crate::sql::describe::Report;
+use crate::sql::secrets;
 use crate::store::{Journal, MICROS_PER_DAY};
 use crate::version::StatementId;
 use crate::warehouse::Visit;
@@ -74,7 +75,9 @@ impl Record {
     }
 }
 
+/// Without secrets, which are looked for first, since a part of one is not recognised.
 pub(super) fn shortened(text: &str) -> String {
+    let text = secrets::hidden(&text[..text.floor_char_boundary(2 * MAX_TEXT_BYTES)]);
     text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned()
 }
 

@@ -83,6 +83,7 @@ impl Session {
         let (output, statement) = match answer {
             Ok(answer) => answer,
             Err(error) => {
+                let error = error.reworded(|message| super::secrets::hidden(message).into());
                 recording.refused(&error, &self.database);
                 return Err(error);
             }

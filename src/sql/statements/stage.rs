@@ -123,7 +123,7 @@ impl Running<'_, '_> {
         let mut own = Properties::of_texts(&own)?;
         own.apply("COMMENT", Constant::text, comment)?;
         if let Some(url) = own.take("URL", Constant::text)? {
-            stage.url = Some(checked_url(&self.statement.engine().catalog.disk, &url)?);
+            stage.url = Some(checked_url(&self.statement.engine().catalog, &url)?);
         }
         if clauses.has_copy_options {
             stage.copy_options.clear();

@@ -118,6 +118,7 @@ impl Source {
             rows > 0
         });
         let blocks: Vec<usize> = survivors.iter().map(|(block, _)| *block).collect();
+        self.engine.partitions.read_ahead(&file, &projection.columns, &blocks)?;
         // Labels and the text of ids are made only for the rows that survive, which in a stream can be one of a block.
         let stored = |column: &Column| match column.id {
             _ if task.label(column).is_some() => Ok(Vec::new()),

@@ -57,8 +57,8 @@ COPY INTO t FROM @copies FILES = ('$DIR/In/a.csv');
 --! outside its stage
 PUT file://$DIR/In/a.csv @s/x/../..;
 --! outside its stage
-CREATE STAGE far URL = 's3://bucket/x';
---! s3://bucket/x.*not supported
+CREATE STAGE far URL = 'ftp://host/x';
+--! ftp://.*not supported
 COPY INTO t FROM 'file://$DIR/In/';
 --! not a stage
 LIST @s PATTERN = 'a)(';
