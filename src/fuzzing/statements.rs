@@ -37,9 +37,10 @@ fn check(script: &[u8]) -> bool {
     let statements = split(script, usize::MAX);
     assert_eq!(split(script, 1), statements);
     let statements: Vec<_> = statements.into_iter().flatten().filter(|sql| crate::sql::parses(sql)).collect();
-    // A fuzzer must not be free to read or write this machine's files.
-    let names_files = |sql: &String| ["READ_", "EXPORT"].iter().any(|word| sql.to_uppercase().contains(word));
-    let statements: Vec<_> = statements.into_iter().filter(|sql| !names_files(sql)).collect();
+    // A fuzzer must not be free to read or write this machine's files, to start processes or to call an address.
+    let reaches_out =
+        |sql: &String| ["READ_", "EXPORT", "WAREHOUSE"].iter().any(|word| sql.to_uppercase().contains(word));
+    let statements: Vec<_> = statements.into_iter().filter(|sql| !reaches_out(sql)).collect();
     if statements.is_empty() {
         return false;
     }
