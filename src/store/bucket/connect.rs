@@ -22,6 +22,7 @@ const CREDENTIALS_PATIENCE: Duration = Duration::from_secs(8);
 type Store = Arc<dyn ObjectStore>;
 /// A forked child cannot use its parent's connections, so the process is part of it.
 type Key = (u32, Cloud, String);
+type Slot = Arc<Mutex<Option<Attempt>>>;
 
 struct Attempt {
     variables: Vec<(String, String)>,
@@ -30,7 +31,7 @@ struct Attempt {
 }
 
 pub(super) fn store(address: &Address) -> Result<Store> {
-    static LATEST: LazyLock<Mutex<HashMap<Key, Arc<Mutex<Option<Attempt>>>>>> = LazyLock::new(Mutex::default);
+    static LATEST: LazyLock<Mutex<HashMap<Key, Slot>>> = LazyLock::new(Mutex::default);
     let (asked, variables) = (Instant::now(), address.cloud.variables());
     let slot =
         LATEST.lock().entry((std::process::id(), address.cloud.clone(), address.bucket.clone())).or_default().clone();

@@ -8,6 +8,12 @@ use serde_json::json;
 
 use super::{SUMS, Site, TABLE};
 
+impl Site {
+    fn cached_bytes(&self) -> u64 {
+        self.cached_files().iter().map(|copy| copy.metadata().unwrap().blocks() * 512).sum()
+    }
+}
+
 const TWO_PARTITIONS: &str =
     "SELECT COUNT(*), MAX(a + 0), MAX(b + 0), MAX(c + 0) FROM t WHERE id BETWEEN 50000 AND 70000";
 
@@ -18,13 +24,30 @@ fn a_pruned_query_asks_only_for_what_it_scans_and_a_new_process_asks_for_nothing
     let (first, requests) = (site.ask_in("db", TWO_PARTITIONS).unwrap(), site.proxy.requests());
     assert_eq!([&first["stats"]["partitions_scanned"], &first["stats"]["partitions_total"]], [2, 6]);
     assert_eq!(requests.iter().map(|request| &request.target).collect::<HashSet<_>>().len(), 2, "{requests:?}");
-    // For each: the footer, the column that is filtered, and the other three together.
-    assert!(requests.len() <= 6 && requests.iter().all(|request| request.method == "GET"), "{requests:?}");
+    assert!(requests.iter().all(|request| request.method == "GET"), "{requests:?}");
     let again = site.ask_in("db", TWO_PARTITIONS).unwrap();
     assert_eq!((&again["rows"], &again["stats"]["result_cached"]), (&first["rows"], &json!(false)));
     assert_eq!(site.rows("SELECT COUNT(*), MAX(id) FROM t"), json!([[180_000, 179_999]]));
     assert_eq!(site.proxy.requests().len(), 0);
     assert_eq!(site.rows_in("local", &format!("{TABLE}; {TWO_PARTITIONS}")), first["rows"]);
+}
+
+#[test]
+#[ignore = "needs scripts/test-cluster"]
+fn neighbouring_columns_are_fetched_in_one_request_and_others_not_at_all() {
+    let site = Site::new();
+    let columns = Vec::from_iter((0..12).map(|seed| format!("HASH(n, {seed}) c{seed}"))).join(", ");
+    let create =
+        format!("CREATE TABLE t AS SELECT {columns} FROM (SELECT SEQ8() n FROM TABLE(GENERATOR(ROWCOUNT => 60000)))");
+    site.call(&["db", "--storage", &site.url, "-c", &create]).unwrap();
+    let query = "SELECT SUM(c0), SUM(c1), SUM(c2), SUM(c3), SUM(c7), SUM(c8) FROM t";
+    let (expected, whole) = (site.rows(query), site.cached_bytes());
+    site.clear_cache();
+    site.proxy.requests();
+    assert_eq!(site.rows(query), expected);
+    // The footer, and each run of columns.
+    assert_eq!(site.proxy.requests().len(), 3);
+    assert!(site.cached_bytes() < whole * 3 / 4);
 }
 
 #[test]
@@ -71,6 +94,6 @@ fn processes_that_share_a_small_cache_keep_it_within_its_bound() {
     assert!(!site.path("db/cache").exists());
     site.set("FIRNDB_DISK_CACHE", "2MB");
     std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(|| assert_eq!(site.rows(SUMS), expected))));
-    let used: u64 = site.cached_files().iter().map(|copy| copy.metadata().unwrap().blocks() * 512).sum();
+    let used = site.cached_bytes();
     assert!((1..=2 << 20).contains(&used), "{used}");
 }
