@@ -39,7 +39,7 @@ fn check(script: &[u8]) -> bool {
     let statements: Vec<_> = statements.into_iter().flatten().filter(|sql| crate::sql::parses(sql)).collect();
     // A fuzzer must not be free to read or write this machine's files, to start processes or to call an address.
     let reaches_out =
-        |sql: &String| ["READ_", "EXPORT", "WAREHOUSE"].iter().any(|word| sql.to_uppercase().contains(word));
+        |sql: &String| ["READ_", "EXPORT", "WAREHOUSE", "URL"].iter().any(|word| sql.to_uppercase().contains(word));
     let statements: Vec<_> = statements.into_iter().filter(|sql| !reaches_out(sql)).collect();
     if statements.is_empty() {
         return false;
