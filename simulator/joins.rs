@@ -68,7 +68,7 @@ fn run(session: &mut Scripted, grammar: &mut Grammar, queries: usize) -> Result<
     Ok(())
 }
 
-fn query(grammar: &mut Grammar) -> String {
+pub fn query(grammar: &mut Grammar) -> String {
     let tables = grammar.random.usize(2..6);
     let (mut from, mut filters) = (format!("{} t0", grammar.pick(&TABLES)), vec!["TRUE".to_owned()]);
     // ON sees only the tables since the last comma.

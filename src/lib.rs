@@ -31,6 +31,8 @@
 #![warn(missing_docs)]
 // Parts of the core serve only SQL. The default build, which has all of the callers, finds what is really unused.
 #![cfg_attr(not(feature = "sql"), allow(dead_code, unused_imports))]
+// Likewise, only the program runs a worker.
+#![cfg_attr(all(feature = "workers", not(feature = "cli")), allow(dead_code, unused_imports))]
 
 mod catalog;
 #[cfg(feature = "cli")]

@@ -2,8 +2,8 @@
 
 mod checks;
 mod documents;
-mod grammar;
-mod table;
+pub mod grammar;
+pub mod table;
 pub mod trial;
 
 use fastrand::Rng;

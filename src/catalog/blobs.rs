@@ -24,6 +24,10 @@ const MAX_INLINE_BYTES_PER_TRANSACTION: u64 = 64 << 20;
 #[derive(Default)]
 pub(super) struct Uncommitted(Mutex<HashMap<u64, Blob>>);
 
+pub(crate) fn data_file_key(id: u64, lease: LeaseId, extension: &str) -> String {
+    format!("{DATA_DIRECTORY}/{id}-{lease}.{extension}")
+}
+
 /// The lease under which a data file was written. While it lives, the file may yet be committed.
 pub(crate) fn writer_of(file_name: &str) -> Option<LeaseId> {
     LeaseId::parse(file_name.split_once('.')?.0.split_once('-')?.1)
@@ -52,6 +56,23 @@ impl BlobSource for Originals {
 }
 
 impl Catalog {
+    /// Where these blobs are, in this order, for a process that has no catalog.
+    #[cfg(feature = "workers")]
+    pub fn locate_blobs(&self, ids: &[u64]) -> Result<Vec<Blob>> {
+        const IDS_AT_ONCE: usize = 64;
+        let uncommitted = |id: &u64| Some((*id, self.uncommitted_blobs.0.lock().get(id)?.clone()));
+        let mut found: HashMap<u64, Blob> = ids.iter().filter_map(uncommitted).collect();
+        self.read(|reader| {
+            let sql = format!("{SELECT_BLOBS} IN ({})", ["?"; IDS_AT_ONCE].join(", "));
+            for some in ids.chunks(IDS_AT_ONCE) {
+                let padded: [i64; IDS_AT_ONCE] = std::array::from_fn(|at| some[at % some.len()] as i64);
+                let values = padded.each_ref().map(|id| id as &dyn rusqlite::ToSql);
+                found.extend(reader.all(&sql, &values[..], blob_of)?.into_iter().map(|blob| (blob.id, blob)));
+            }
+            ids.iter().map(|id| found.remove(id).map_or_else(|| reader.blob(*id), Ok)).collect()
+        })
+    }
+
     /// A file that vanishes when it is closed, and the path that it had. It is named as a dead writer's, so that a
     /// vacuum deletes it should the process die before it is unlinked.
     pub fn scratch_file(&self) -> Result<(File, PathBuf)> {
@@ -60,19 +81,20 @@ impl Catalog {
     }
 }
 
+const SELECT_BLOBS: &str = "SELECT length, checksums, file, file_offset, inline, id FROM blobs WHERE id";
+
+fn blob_of(row: &Row<'_>) -> Result<Blob> {
+    let number = |index: usize| row.get::<_, i64>(index).map(|number| number as u64);
+    let location = match row.get(2)? {
+        Some(key) => Location::File { key, offset: number(3)? },
+        None => Location::Inline(row.get::<_, Vec<u8>>(4)?.into()),
+    };
+    Ok(Blob { id: number(5)?, length: number(0)?, checksums: row.get(1)?, location })
+}
+
 impl Reader {
     pub fn blob(&self, id: u64) -> Result<Blob> {
-        let found = self.optional(
-            "SELECT length, checksums, file, file_offset, inline FROM blobs WHERE id = ?",
-            [id as i64],
-            |row| {
-                let location = match row.get(2)? {
-                    Some(key) => Location::File { key, offset: row.get::<_, i64>(3)? as u64 },
-                    None => Location::Inline(row.get::<_, Vec<u8>>(4)?.into()),
-                };
-                Ok(Blob { id, length: row.get::<_, i64>(0)? as u64, checksums: row.get(1)?, location })
-            },
-        )?;
+        let found = self.optional(&format!("{SELECT_BLOBS} = ?"), [id as i64], blob_of)?;
         found.ok_or_else(|| {
             Error::corrupt(format_args!("partition or manifest {id}"), "the catalog does not know where it is")
         })
@@ -192,9 +214,24 @@ impl Staging {
     }
 
     fn new_file(&self, id: u64, extension: &str) -> Result<String> {
-        let key = format!("{DATA_DIRECTORY}/{id}-{}.{extension}", self.lease()?);
+        let key = data_file_key(id, self.lease()?, extension);
         self.staged.lock().items.push(Item::File(key.clone()));
         Ok(key)
+    }
+
+    /// Takes over a partition, or the index of one, that a worker has stored under this lease.
+    #[cfg(feature = "workers")]
+    pub fn adopt(&self, blob: Blob, index: Option<IndexKey>) -> Result<()> {
+        let id = blob.id;
+        match &blob.location {
+            Location::Inline(bytes) => self.put_blob(id, index.map_or("parquet", |_| "index"), bytes.clone())?,
+            Location::File { key, .. } => {
+                self.catalog.uncommitted_blobs.0.lock().insert(id, blob.clone());
+                self.staged.lock().items.extend([Item::File(key.clone()), Item::Blob(blob)]);
+            }
+        }
+        self.staged.lock().items.extend(index.map(|key| Item::Index(key, id)));
+        Ok(())
     }
 
     /// Makes the names of the new files durable. Their contents already are.

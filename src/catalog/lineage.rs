@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::format::FIRST_SCHEMA;
 use super::{Definition, Lifetime, Object, ObjectKind, Scope, StreamDefinition, TableDefinition};
 use crate::error::{Error, Result};
@@ -12,7 +14,7 @@ const DEFAULT_RETENTION_DAYS: u32 = 1;
 const DEFAULT_FAILSAFE_DAYS: u32 = 7;
 const DEFAULT_EXTENSION_DAYS: u32 = 14;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Lineage {
     pub object: Object,
     /// Outermost first.

@@ -52,6 +52,8 @@ use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 
+#[cfg(feature = "workers")]
+pub(crate) use blobs::data_file_key;
 pub(crate) use blobs::{DATA_DIRECTORY, Originals, Staging, writer_of};
 pub(crate) use clustering::{Clustering, KeyTerm};
 pub(crate) use commit::Commit;

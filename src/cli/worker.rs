@@ -12,6 +12,7 @@ use crate::error::Result;
 /// `listening on URL`.
 #[derive(Parser)]
 #[command(name = "firndb worker", bin_name = "firndb worker", version)]
+#[cfg_attr(not(feature = "workers"), allow(dead_code))]
 pub(super) struct Arguments {
     /// Where to listen; port 0 takes any that is free
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7440")]
@@ -25,6 +26,9 @@ pub(super) struct Arguments {
     /// Its own directory, for the disk cache and spills [default: a temporary one]
     #[arg(long, value_name = "DIR")]
     directory: Option<PathBuf>,
+    /// Bounds its copies of files in buckets [default: 8GB]
+    #[arg(long, value_name = "SIZE")]
+    disk_cache: Option<String>,
     /// A file that holds the token
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
@@ -58,12 +62,18 @@ impl Arguments {
         use crate::compute::{Links, Server, Tls, Token};
         use crate::error::{Error, ErrorKind};
         use crate::sql::{Resources, parse_size, query_threads};
+        use crate::table::Allowance;
 
         let read = |path: &PathBuf| std::fs::read_to_string(path).map_err(|cause| Error::io("read", path, &cause));
         let links = Links::new(Token::new(self.token_file.as_ref().map(read).transpose()?)?);
         let threads =
             self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-        let memory_limit = self.memory_limit.as_deref().map(parse_size).transpose()?;
+        let size = |option: &str, text: &Option<String>| {
+            let wrong = |text| Error::invalid(format!("{option} cannot be '{text}'; give at least 16MB, such as 2GB"));
+            text.as_deref().map(|text| parse_size(text).map_err(|_| wrong(text.to_owned()))).transpose()
+        };
+        let memory_bytes = size("--memory-limit", &self.memory_limit)?;
+        let allowance = Allowance { threads, memory_bytes, disk_cache_bytes: size("--disk-cache", &self.disk_cache)? };
         let temporary;
         let directory = match &self.directory {
             Some(directory) => directory.as_path(),
@@ -73,7 +83,7 @@ impl Arguments {
                 temporary.path()
             }
         };
-        let worker = Resources::new(directory, threads, memory_limit, links.clone())?.into_worker();
+        let worker = Resources::new(directory, allowance, links.clone())?.into_worker();
         let tls = self.tls_certificate.as_deref().zip(self.tls_key.as_deref());
         let server = Server::bind(&self.listen, tls.map(|(certificate, key)| Tls { certificate, key }))?;
 

@@ -1,12 +1,18 @@
 //! A set of workers that queries can run on.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use url::Url;
 
 use super::{Links, Token};
 use crate::error::{Error, Result};
+
+/// Finding that a worker is still silent takes as long as it did the first time, so it is not asked again at once.
+const AVOIDED_FOR: Duration = Duration::from_secs(30);
 
 pub(crate) struct Cluster {
     pub name: String,
@@ -14,6 +20,7 @@ pub(crate) struct Cluster {
     pub links: Links,
     /// The most that any worker has said that it has.
     threads: AtomicUsize,
+    last_lost: Mutex<HashMap<String, Instant>>,
 }
 
 impl Cluster {
@@ -26,7 +33,25 @@ impl Cluster {
             return Err(Error::invalid(format!("warehouse {name} has no workers; give it at least one address")));
         }
         let links = Links::new(Token::new(token)?);
-        Ok(Arc::new(Self { name: name.to_owned(), workers, links, threads: AtomicUsize::new(0) }))
+        let (threads, last_lost) = Default::default();
+        Ok(Arc::new(Self { name: name.to_owned(), workers, links, threads, last_lost }))
+    }
+
+    /// Those that have not been lost of late, or else all.
+    pub fn likely_workers(&self) -> Vec<Url> {
+        let last_lost = self.last_lost.lock();
+        let is_likely = |worker: &&Url| last_lost.get(worker.as_str()).is_none_or(|lost| lost.elapsed() > AVOIDED_FOR);
+        let likely: Vec<Url> = self.workers.iter().filter(is_likely).cloned().collect();
+        if likely.is_empty() { self.workers.clone() } else { likely }
+    }
+
+    pub fn note_lost(&self, worker: &str) {
+        tracing::warn!("warehouse {}: the worker at {worker} does not answer", self.name);
+        self.last_lost.lock().insert(worker.to_owned(), Instant::now());
+    }
+
+    pub fn forget_losses(&self) {
+        self.last_lost.lock().clear();
     }
 
     /// `None` until a worker has run something.

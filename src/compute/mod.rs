@@ -39,4 +39,8 @@ impl Cluster {
     pub fn connect(_name: &str, _: &[String], _token: Option<String>) -> crate::Result<std::sync::Arc<Self>> {
         Err(unavailable())
     }
+
+    pub fn threads(&self) -> Option<usize> {
+        match *self {}
+    }
 }

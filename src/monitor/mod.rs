@@ -1,5 +1,7 @@
 //! Counts what work reads and writes, and carries a request to cancel it.
 
+#[cfg(feature = "workers")]
+mod report;
 mod scans;
 
 use std::collections::HashSet;
@@ -8,6 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
+#[cfg(feature = "workers")]
+pub(crate) use self::report::ScanReport;
 use self::scans::ScanRecord;
 pub use self::scans::ScanStats;
 pub(crate) use self::scans::Technique;

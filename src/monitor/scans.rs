@@ -37,7 +37,7 @@ pub struct ScanStats {
 }
 
 /// Why a partition was not read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Technique {
     Filter,
     Search,

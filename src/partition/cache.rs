@@ -1,5 +1,6 @@
 //! Keeps open partitions and decoded chunks within a budget. Partitions never change, so nothing goes stale.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, new_null_array};
@@ -15,8 +16,10 @@ use crate::types::{Column, ColumnId, ColumnPath, ColumnType, PartitionId, RowAdd
 
 const ENTRY_OVERHEAD_BYTES: u64 = 160;
 
+/// The number tells apart the partitions that have one id in different databases.
+type FileKey = (PartitionId, u64);
 /// The number is a block or, for a path, where its copy starts in the file.
-type ChunkKey = (PartitionId, ColumnId, usize);
+type ChunkKey = (FileKey, ColumnId, usize);
 
 #[derive(Clone)]
 struct ByMemory;
@@ -27,31 +30,51 @@ impl Weighter<ChunkKey, Arc<Chunk>> for ByMemory {
     }
 }
 
-impl Weighter<PartitionId, Arc<PartitionFile>> for ByMemory {
-    fn weight(&self, _: &PartitionId, file: &Arc<PartitionFile>) -> u64 {
+impl Weighter<FileKey, Arc<PartitionFile>> for ByMemory {
+    fn weight(&self, _: &FileKey, file: &Arc<PartitionFile>) -> u64 {
         file.memory_bytes() as u64 + ENTRY_OVERHEAD_BYTES
     }
 }
 
+/// Clones share what is cached.
+#[derive(Clone)]
 pub(crate) struct PartitionCache {
     source: Arc<dyn BlobSource>,
-    block_rows: u32,
+    /// For each partition, if the cache serves more than one database.
+    fingerprints: Option<Arc<HashMap<PartitionId, u64>>>,
+    pub block_rows: u32,
     max_file_bytes: u64,
-    files: Cache<PartitionId, Arc<PartitionFile>, ByMemory>,
-    chunks: Cache<ChunkKey, Arc<Chunk>, ByMemory>,
+    files: Arc<Cache<FileKey, Arc<PartitionFile>, ByMemory>>,
+    chunks: Arc<Cache<ChunkKey, Arc<Chunk>, ByMemory>>,
 }
 
 impl PartitionCache {
     pub fn new(source: Arc<dyn BlobSource>, block_rows: u32, budget_bytes: u64) -> Self {
         let max_file_bytes = budget_bytes / 8;
-        let files = Cache::with_weighter(1024, max_file_bytes, ByMemory);
+        let files = Arc::new(Cache::with_weighter(1024, max_file_bytes, ByMemory));
         Self {
             source,
+            fingerprints: None,
             block_rows,
             max_file_bytes,
             files,
-            chunks: Cache::with_weighter(16 << 10, budget_bytes - max_file_bytes, ByMemory),
+            chunks: Arc::new(Cache::with_weighter(16 << 10, budget_bytes - max_file_bytes, ByMemory)),
         }
+    }
+
+    /// The same cache, for these partitions of any database. Those with one id and one fingerprint must be the same.
+    #[cfg(feature = "workers")]
+    pub fn serving(
+        &self,
+        source: Arc<dyn BlobSource>,
+        block_rows: u32,
+        fingerprints: HashMap<PartitionId, u64>,
+    ) -> Self {
+        Self { source, block_rows, fingerprints: Some(Arc::new(fingerprints)), ..self.clone() }
+    }
+
+    fn key(&self, id: PartitionId) -> FileKey {
+        (id, self.fingerprints.as_ref().and_then(|known| known.get(&id).copied()).unwrap_or(0))
     }
 
     pub fn set_budget(&self, budget_bytes: u64) {
@@ -66,7 +89,7 @@ impl PartitionCache {
     }
 
     pub fn file(&self, id: PartitionId) -> Result<Arc<PartitionFile>> {
-        self.files.get_or_insert_with(&id, || {
+        self.files.get_or_insert_with(&self.key(id), || {
             Ok(Arc::new(PartitionFile::open(id, self.source.open_blob(id.0)?, self.block_rows)?))
         })
     }
@@ -74,7 +97,8 @@ impl PartitionCache {
     /// Before several columns are read from a bucket, so that they do not wait for it one after another.
     pub fn read_ahead(&self, file: &PartitionFile, columns: &[Column], blocks: &[usize]) -> Result<()> {
         let Some(first) = blocks.first().filter(|_| file.bytes.is_remote()) else { return Ok(()) };
-        let is_lacking = |id: &ColumnId| file.stores(*id) && !self.chunks.contains_key(&(file.id, *id, *first));
+        let is_lacking =
+            |id: &ColumnId| file.stores(*id) && !self.chunks.contains_key(&(self.key(file.id), *id, *first));
         let lacking: Vec<ColumnId> = columns.iter().map(|column| column.id).filter(is_lacking).collect();
         if lacking.len() > 1 { file.read_ahead(&lacking, blocks) } else { Ok(()) }
     }
@@ -111,7 +135,8 @@ impl PartitionCache {
         if !blocks.is_empty() {
             monitor.record_read(file.id.0, blocks.iter().map(|block| file.stored_bytes(column.id, *block)).sum());
         }
-        let cached: Vec<_> = blocks.iter().map(|block| self.chunks.get(&(file.id, column.id, *block))).collect();
+        let key = self.key(file.id);
+        let cached: Vec<_> = blocks.iter().map(|block| self.chunks.get(&(key, column.id, *block))).collect();
         let missing: Vec<usize> =
             blocks.iter().zip(&cached).filter(|(_, chunk)| chunk.is_none()).map(|(block, _)| *block).collect();
         let mut decoded = Vec::with_capacity(missing.len());
@@ -119,7 +144,7 @@ impl PartitionCache {
             for (block, chunk) in group.iter().zip(file.chunks(column.id, group)?) {
                 let chunk = Arc::new(chunk);
                 if keeps {
-                    self.chunks.insert((file.id, column.id, *block), chunk.clone());
+                    self.chunks.insert((key, column.id, *block), chunk.clone());
                 }
                 decoded.push(chunk);
             }
@@ -151,7 +176,7 @@ impl PartitionCache {
                 Some(Some(copy)) => {
                     monitor.record_read(file.id.0, copy.len() as u64);
                     let decode = || file.decode_copy(copy.clone(), rows).map(chunk);
-                    self.chunks.get_or_insert_with(&(file.id, ColumnId::PATH, copy.start), decode)
+                    self.chunks.get_or_insert_with(&(self.key(file.id), ColumnId::PATH, copy.start), decode)
                 }
                 Some(None) => Ok(chunk(new_null_array(&variant, rows))),
                 None => {

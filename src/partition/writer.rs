@@ -11,6 +11,7 @@ use bytes::Bytes;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
+use serde::{Deserialize, Serialize};
 
 use super::encode::{EncodedColumn, FileSchema, encoding_failed, estimate_distinct};
 use super::encoding_choice::Choices;
@@ -33,7 +34,7 @@ const HAND_OVER_BYTES: usize = 256 << 10;
 /// How many row groups use one choice of encodings before the data is sampled again.
 const ROW_GROUPS_PER_CHOICE: usize = 48;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Layout {
     pub block_rows: u32,
     pub row_group_rows: u32,

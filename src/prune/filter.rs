@@ -24,7 +24,7 @@ pub(crate) enum Filter {
 }
 
 /// A condition on an expression, which only a layer above can evaluate.
-pub(crate) trait Condition: std::fmt::Debug + Send + Sync {
+pub(crate) trait Condition: std::any::Any + std::fmt::Debug + Send + Sync {
     fn columns(&self) -> &[Column];
 
     fn judge(&self, zones: usize, stats_of: &ZoneStats<'_>) -> Verdict;

@@ -3,13 +3,14 @@
 //! Versions name only the id, so the bytes can move, from the catalog to a file say, without a new version.
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use super::SealedBytes;
 use super::sealed::block_checksums;
 use crate::error::Result;
 use crate::types::IndexKey;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Location {
     /// In the catalog, so that a small commit needs no file and one sync.
     Inline(Bytes),
@@ -17,7 +18,7 @@ pub(crate) enum Location {
     File { key: String, offset: u64 },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Blob {
     pub id: u64,
     pub length: u64,

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use arrow::array::{ArrayRef, RecordBatch};
+use serde::{Deserialize, Serialize};
 
 use super::read::OpenIndexes;
 use super::write::Backlogs;
@@ -148,6 +149,7 @@ impl Thresholds {
 }
 
 /// What a CHECK or DEFAULT expression may depend on besides the row.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ExpressionContext {
     pub now_micros: i64,
     pub time_zone: String,
@@ -185,7 +187,7 @@ pub(crate) struct Engine {
 }
 
 /// The share of the memory limit that decoded data may take. The rest is for work in progress.
-fn cache_budget(memory_limit: u64) -> u64 {
+pub(super) fn cache_budget(memory_limit: u64) -> u64 {
     memory_limit / 3
 }
 
@@ -231,7 +233,7 @@ impl Engine {
     }
 }
 
-pub(crate) fn default_memory_limit() -> u64 {
+pub(super) fn default_memory_limit() -> u64 {
     machine_memory() / 2
 }
 

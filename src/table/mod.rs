@@ -8,6 +8,8 @@ mod dynamic;
 mod engine;
 mod history;
 mod objects;
+#[cfg(feature = "workers")]
+mod outpost;
 mod read;
 mod sort;
 mod statement;
@@ -18,14 +20,12 @@ mod write;
 pub use api::{Database, IntoBatch, ObjectInfo, Outcome, Publish, RefInfo, Stream, StreamSpec, Table, VersionInfo};
 pub(crate) use dynamic::{is_unchanged, kept_start, read_only};
 pub use engine::Options;
-#[cfg(feature = "workers")]
-pub(crate) use engine::default_memory_limit;
 pub(crate) use engine::{Engine, ExpressionContext, RowExpression};
 pub use history::At;
 pub(crate) use history::{Point, oldest_readable, version_before};
 pub(crate) use objects::{Alteration, CloneScope, NewObject, SearchChoice, TermSpec, check_step};
 pub use objects::{ClusterKey, TableSpec};
-pub(crate) use read::{Absorber, ColumnFacts, Demand, Rows, ScanPlan, Source, Task};
+pub(crate) use read::{Absorber, ColumnFacts, Demand, Rows, ScanPlan, ScanWork, Source, Task};
 pub use read::{Batches, ChangeKind, Changes, Scan, Snapshot};
 pub(crate) use sort::Sorter;
 pub(crate) use statement::Statement;
@@ -33,3 +33,9 @@ pub(crate) use stream::{Pending, stale, stale_after, stream_starts};
 pub use transaction::Transaction;
 pub use write::Merge;
 pub(crate) use write::{OnRepeat, Rewrite, RowRules, TableWriter, keep_up_after_commit};
+#[cfg(feature = "workers")]
+pub(crate) use {
+    outpost::{Allowance, Outpost},
+    read::{Piece, Portion},
+    write::{Delegation, Written},
+};

@@ -32,7 +32,7 @@ impl fmt::Display for SearchMethod {
 }
 
 /// Names no table and no version: an index describes a partition's bytes, so it holds wherever they are used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct IndexKey {
     pub partition: PartitionId,
     pub column: ColumnId,

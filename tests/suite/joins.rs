@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use firndb::arrow::array::RecordBatch;
-use firndb::{Result, Session, TableSpec};
+use firndb::{Database, Result, Session, TableSpec};
 use tpchgen::distribution::Distributions;
 use tpchgen::generators::*;
 use tpchgen::q_and_a::queries;
@@ -43,7 +43,7 @@ const PARAMETERS: [&str; 22] = [
     "13|31|23|29|30|18|17",
 ];
 
-fn load_tpch(db: &TestDb) -> Result<()> {
+pub fn load_tpch(db: &Database) -> Result<()> {
     static TEXT: LazyLock<TextPool> = LazyLock::new(|| TextPool::new(1 << 16, Distributions::static_default()));
     let spread = Distributions::static_default();
     macro_rules! table {
@@ -65,7 +65,7 @@ fn load_tpch(db: &TestDb) -> Result<()> {
 }
 
 /// Query 15 is three statements, of which the second gives the answer.
-fn answer(session: &mut Session, number: usize) -> Result<Vec<String>> {
+pub fn answer(session: &mut Session, number: usize) -> Result<Vec<String>> {
     let mut text = queries::query(number as i32).unwrap().replace(":s", "0");
     for (position, value) in Vec::from_iter(PARAMETERS[number - 1].split('|').enumerate()).into_iter().rev() {
         text = text.replace(&format!(":{}", position + 1), value);

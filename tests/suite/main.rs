@@ -66,4 +66,6 @@ mod vacuum;
 mod warehouses;
 #[cfg(feature = "cli")]
 mod watermark;
+#[cfg(all(feature = "cli", feature = "workers", target_os = "linux"))]
+mod workers;
 mod writes;

@@ -19,7 +19,7 @@ const ANSWER: [&str; 1] = ["166666500"];
 
 /// Workers are found through the environment, which only a new process can be given safely. So the test runs again in
 /// one, and this returns whether it is that one.
-fn is_rerun_with(variables: &[(&str, &OsStr)]) -> bool {
+pub fn is_rerun_with(variables: &[(&str, &OsStr)]) -> bool {
     if std::env::var_os("FIRNDB_TEST_RERUN").is_some() {
         return true;
     }

@@ -16,6 +16,7 @@ use arrow::array::timezone::Tz;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, PrimitiveArray, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{ArrowPrimitiveType, DataType};
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::moment::{Moment, moments, moments_to_array};
 pub(crate) use self::number::{divide_rounding, parse_decimal, power_of_ten, precision_and_scale};
@@ -27,7 +28,7 @@ pub(crate) use crate::types::normalize_float;
 use crate::types::variant::{Variants, json_texts, to_variants};
 
 /// What becomes of a value that cannot be converted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum OnError {
     Fail,
     Null,

@@ -6,6 +6,7 @@ use arrow::datatypes::DataType;
 use datafusion::common::Result as PlanResult;
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::limits::{MAX_VARIANT_DEPTH, at_most};
@@ -19,7 +20,7 @@ use crate::types::{ColumnType, UTC};
 ///
 /// The binder writes a cast of a path as a `Cast` around this, so that GROUP BY finds the path in it. The simplifier
 /// then fuses the two, which spares encoding the value in between.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Path {
     pub steps: Vec<Step>,
     /// Without one, the result is a VARIANT.

@@ -8,7 +8,9 @@ use std::time::Duration;
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::execution::TaskContext;
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::physical_plan::ExecutionPlan;
+#[cfg(not(feature = "workers"))]
+use datafusion::physical_plan::execute_stream;
 use futures::channel::mpsc::{Receiver, Sender, channel};
 use futures::{FutureExt, SinkExt, StreamExt};
 use parking_lot::Mutex;
@@ -17,6 +19,8 @@ use tokio::task::JoinHandle;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::monitor::Monitor;
+#[cfg(feature = "workers")]
+use crate::sql::remote::execute_stream;
 
 const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 /// Expressions are evaluated by recursion. Only the pages that are touched cost memory.
@@ -106,7 +110,7 @@ async fn produce(
     }
 }
 
-pub(super) fn panic_error(panic: &(dyn Any + Send)) -> Error {
+pub(in crate::sql) fn panic_error(panic: &(dyn Any + Send)) -> Error {
     let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
     // Arrow panics, instead of failing, when one batch's strings pass what its offsets can address.
     if message.is_some_and(|message| message.contains("offset overflow")) {

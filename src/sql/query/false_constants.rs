@@ -61,13 +61,13 @@ fn hides_equal_columns(step: &dyn ExecutionPlan) -> bool {
 
 /// Passes rows on, but nothing that is known of their values or order.
 #[derive(Debug)]
-struct ForgetExec {
+pub(in crate::sql) struct ForgetExec {
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
 }
 
 impl ForgetExec {
-    fn above(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+    pub fn above(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
         let known = input.properties().as_ref().clone();
         let partitions = Partitioning::UnknownPartitioning(known.partitioning.partition_count());
         let properties =

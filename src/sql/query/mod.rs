@@ -29,9 +29,18 @@ pub(crate) use self::batches::query_threads;
 pub(super) use self::bind::common_type;
 pub(crate) use self::bind::{ChangedRows, Clause, Pairing, Side, field_position, fields_mentioned};
 pub(crate) use self::engine::Engine;
+pub(super) use self::engine::rewrite_own_steps;
 pub(crate) use self::flatten::Flatten;
 pub(crate) use self::kernels::{ANY_ARGUMENTS, Arithmetic, Cast, Operation, Sum, invoke};
 pub(crate) use self::planner::Planner;
+#[cfg(feature = "workers")]
+pub(super) use self::{
+    batches::panic_error,
+    engine::{WORKERS_STEP, last_rules, set_execution_options},
+    false_constants::ForgetExec,
+    flatten::{FlattenExec, Options as FlattenOptions},
+    kernels::{Chain, LikePattern, Opaque, Sole},
+};
 use crate::catalog::Lineage;
 use crate::error::{Error, Result};
 use crate::types::{Identifier, Name};

@@ -138,7 +138,7 @@ impl<'a> Planner<'a> {
 
     /// Optimises a plan.
     pub fn physical(&self, plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
-        guarded(move || self.optimized(plan).map(|(plan, _)| plan))
+        guarded(move || self.optimized(plan).and_then(|(plan, _)| self.placed(plan)))
     }
 
     /// Queues on the session's warehouse if the plan reads a table. `Engine::cluster` then gives the workers.
@@ -175,7 +175,38 @@ impl<'a> Planner<'a> {
     }
 
     pub fn execute(&self, plan: LogicalPlan) -> Result<Batches> {
-        guarded(move || self.optimized(plan).and_then(|(plan, shape)| self.start(plan, shape.is_direct())))
+        guarded(move || {
+            let (plan, shape) = self.optimized(plan)?;
+            self.start(self.placed(plan)?, shape.is_direct() && self.engine.cluster().is_none())
+        })
+    }
+
+    /// Starts a plan whose rows are to be inserted, and says whether workers store them. If so, its rows describe what
+    /// they stored. `delegate` gives them the right to, if the table allows it.
+    #[cfg(feature = "workers")]
+    pub fn execute_storing(
+        &self,
+        plan: LogicalPlan,
+        delegate: impl FnOnce() -> Result<Option<crate::sql::remote::Destination>>,
+    ) -> Result<(Batches, bool)> {
+        self.await_turn(&plan)?;
+        let Some(cluster) = self.engine.cluster() else { return Ok((self.execute(plan)?, false)) };
+        guarded(move || {
+            let (plan, _) = self.optimized(plan)?;
+            match crate::sql::remote::storing(&plan, &cluster, delegate)? {
+                Some(storing) => Ok((self.run(storing)?, true)),
+                None => Ok((self.run(self.placed(plan)?)?, false)),
+            }
+        })
+    }
+
+    /// Hands to the workers, if there are any, the parts of an optimised plan that they can run.
+    fn placed(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+        #[cfg(feature = "workers")]
+        if let Some(cluster) = self.engine.cluster() {
+            return Ok(crate::sql::remote::place(plan, &cluster, self.engine.timeless_state().config_options())?);
+        }
+        Ok(plan)
     }
 
     /// Starts a plan that [`Self::physical`] made.

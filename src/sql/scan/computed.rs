@@ -8,6 +8,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::physical_expr::expressions;
+use serde::{Deserialize, Serialize};
 
 use super::spans::{Physical, Zones};
 use crate::error::{Error, Result};
@@ -15,7 +16,7 @@ use crate::prune::{Condition, Filter, KeySet, Verdict, ZoneStats};
 use crate::types::{Column, arrow_schema, record_batch};
 
 /// What an expression must come to for a row to be kept.
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Wanted {
     Truth(bool),
     /// One of these keys. It only prunes: the expression might fail on rows that the query drops before using it.
@@ -23,9 +24,9 @@ pub(super) enum Wanted {
 }
 
 #[derive(Debug)]
-struct Computed {
-    expr: Physical,
-    wanted: Wanted,
+pub(super) struct Computed {
+    pub expr: Physical,
+    pub wanted: Wanted,
     /// Only those that the expression uses.
     columns: Vec<Column>,
     schema: SchemaRef,

@@ -30,22 +30,25 @@ use super::statistics;
 use super::totals::Tally;
 use crate::error::{Error, Result};
 use crate::monitor::Technique;
-use crate::table::{ScanPlan, Task};
+use crate::table::{ScanWork, Task};
 use crate::types::{Column, bytes_of};
 
 /// Fewer rows than this are not worth another thread.
-const ROWS_PER_LANE: u64 = 32 << 10;
+pub(super) const ROWS_PER_LANE: u64 = 32 << 10;
 const MIN_BYTES_OF_CHANGES: usize = 128 << 10;
 /// Waiting for the first lane only saves work, so no lane depends on its being read at all.
 const MAX_WAIT_FOR_FIRST_LANE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub(super) struct TableScanExec {
-    pub plan: Arc<ScanPlan>,
+pub(in crate::sql) struct TableScanExec {
+    pub(super) plan: Arc<ScanWork>,
+    /// The version that it reads, if workers may read it instead.
+    #[cfg(feature = "workers")]
+    pub(super) shareable: Option<crate::table::Snapshot>,
     conditions: Vec<Expr>,
-    limit: Option<usize>,
-    runtime_filters: Vec<RuntimeFilter>,
-    visits: OnceLock<Arc<[Visit]>>,
+    pub limit: Option<usize>,
+    pub(super) runtime_filters: Vec<RuntimeFilter>,
+    pub(super) visits: OnceLock<Arc<[Visit]>>,
     /// Held by the first lane of a top-k until its best rows have set a bound for the others.
     head_start: Arc<Mutex<()>>,
     /// Takes the blocks that it can aggregate, which then give no rows.
@@ -55,13 +58,7 @@ pub(super) struct TableScanExec {
 }
 
 impl TableScanExec {
-    pub fn new(plan: Arc<ScanPlan>, conditions: &[Expr], limit: Option<usize>, max_lanes: usize) -> Self {
-        let rows: u64 = plan.tasks.iter().map(Task::rows).sum();
-        let lanes = if limit.is_some() {
-            1
-        } else {
-            max_lanes.min(plan.tasks.len()).min((rows / ROWS_PER_LANE) as usize).max(1)
-        };
+    pub fn new(plan: Arc<ScanWork>, conditions: &[Expr], limit: Option<usize>, lanes: usize) -> Self {
         let equivalences = EquivalenceProperties::new(plan.schema().clone());
         let properties = PlanProperties::new(
             equivalences,
@@ -72,6 +69,8 @@ impl TableScanExec {
         let (runtime_filters, visits, head_start, statistics) = Default::default();
         Self {
             plan,
+            #[cfg(feature = "workers")]
+            shareable: None,
             conditions: conditions.to_vec(),
             limit,
             runtime_filters,
@@ -91,7 +90,7 @@ impl TableScanExec {
         self.limit.is_some()
     }
 
-    pub fn tallying(&self, tally: &Arc<parking_lot::Mutex<Tally>>) -> Self {
+    pub(super) fn tallying(&self, tally: &Arc<parking_lot::Mutex<Tally>>) -> Self {
         Self { tally: Some(tally.clone()), ..self.clone() }
     }
 
@@ -105,10 +104,10 @@ impl TableScanExec {
         self.runtime_filters.iter().any(|filter| filter.condition.expression_id() == Some(id))
     }
 
-    pub fn with_origin(&self, id: u64, origin: &Origin) -> Self {
+    pub(super) fn with_origin(&self, id: u64, origin: &Origin) -> Self {
         if matches!(origin, Origin::Join(_)) {
             // A join with nothing on its other side never starts the scan.
-            self.plan.source.monitor.credit_rest_to(Technique::Join);
+            self.plan.monitor.credit_rest_to(Technique::Join);
         }
         let mut scan = self.clone();
         let filters = scan.runtime_filters.iter_mut().filter(|filter| filter.condition.expression_id() == Some(id));
@@ -116,7 +115,7 @@ impl TableScanExec {
         scan
     }
 
-    fn lanes(&self) -> usize {
+    pub fn lanes(&self) -> usize {
         self.properties.partitioning.partition_count()
     }
 
@@ -208,12 +207,17 @@ impl ExecutionPlan for TableScanExec {
         let reads_ahead =
             self.lanes() == 1 && self.plan.tasks.len() > 1 && limit.is_none() && self.runtime_filters.is_empty();
         // A few scattered rows cost as much as the blocks that hold them.
-        let block_rows = u64::from(self.plan.source.engine.thresholds.layout.block_rows);
+        let block_rows = u64::from(self.plan.partitions.block_rows);
+        // A scan that aggregates gives no rows for long, while a worker has other calls to answer.
+        let takes_turns = self.plan.source.is_none();
         let is_large = move |task: &Task| (task.positions.len() as u64).min(task.rows() * block_rows) >= ROWS_PER_LANE;
         let start = move |step: Result<Step>| {
             let tally = tally.clone();
             async move {
                 let step = step?;
+                if takes_turns {
+                    tokio::task::yield_now().await;
+                }
                 let is_worth_a_thread = reads_ahead && is_large(&step.task);
                 let read = async move { step.read(limit, tally.as_deref()) };
                 match is_worth_a_thread {

@@ -123,7 +123,7 @@ fn describe(step: &dyn ExecutionPlan) -> Line {
     let expressions = text.split_once(": ").map(|(_, details)| details.trim_end().to_owned());
     let line = Line { operation: step.name().trim_end_matches("Exec").to_owned(), expressions, ..Line::default() };
     let Some(TableScanExec { plan, .. }) = step.downcast_ref() else { return line };
-    let stats = plan.source.monitor.scan_stats();
+    let stats = plan.monitor.scan_stats();
     let assigned: HashSet<_> = plan.tasks.iter().map(|task| task.partition).collect();
     let partitions = plan.candidates.iter().map(|candidate| &candidate.partition);
     let bytes_assigned =

@@ -16,17 +16,18 @@ use crate::error::Result;
 use crate::monitor::Technique;
 use crate::partition::{ColumnStats, StatsColumn};
 use crate::prune::{Filter, Span};
-use crate::table::{Absorber, Demand, ScanPlan, Task};
+use crate::table::{Absorber, Demand, ScanWork, Task};
 use crate::types::Column;
 
 /// Runtime filters change, so partitions are judged against them only so far ahead.
 const PARTITIONS_JUDGED_AT_ONCE: usize = 64;
 
 /// A partition's tasks, by their positions in the plan.
+#[derive(Clone)]
 pub(super) struct Visit {
-    tasks: Range<usize>,
+    pub tasks: Range<usize>,
     /// Its position among the plan's candidates, which a scan of changes does not have.
-    candidate: Option<usize>,
+    pub candidate: Option<usize>,
 }
 
 /// The first key of an `ORDER BY … LIMIT`.
@@ -38,7 +39,7 @@ pub(super) struct Ranking {
 
 impl Ranking {
     /// The positions of some zones, starting with the one that may hold the first row.
-    fn order(&self, plan: &ScanPlan, count: usize, stats: impl Fn(&Column) -> Vec<ColumnStats>) -> Vec<usize> {
+    fn order(&self, plan: &ScanWork, count: usize, stats: impl Fn(&Column) -> Vec<ColumnStats>) -> Vec<usize> {
         let stats_of = &|column: &Column| StatsColumn::new(&stats(column));
         let spans = Zones { count, columns: plan.columns(), schema: plan.schema(), stats_of }.spans(&self.key);
         let mut order: Vec<usize> = (0..count).collect();
@@ -59,7 +60,7 @@ impl Ranking {
 
 impl Visit {
     /// The plan's partitions, in the order in which the fewest are likely to be needed.
-    pub fn all(plan: &ScanPlan, ranking: Option<&Ranking>, has_limit: bool) -> Arc<[Self]> {
+    pub fn all(plan: &ScanWork, ranking: Option<&Ranking>, has_limit: bool) -> Arc<[Self]> {
         let (mut visits, mut start) = (Vec::new(), 0);
         let mut candidates = plan.candidates.iter().enumerate();
         for tasks in plan.tasks.chunk_by(|one, next| one.partition == next.partition) {
@@ -78,7 +79,7 @@ impl Visit {
         visits.into()
     }
 
-    fn stats(&self, plan: &ScanPlan, column: &Column) -> ColumnStats {
+    pub fn stats(&self, plan: &ScanWork, column: &Column) -> ColumnStats {
         let known = self.candidate.map(|index| plan.candidates[index].partition.stats(column));
         known.unwrap_or_else(|| ColumnStats::unknown(column.id))
     }
@@ -86,7 +87,7 @@ impl Visit {
 
 /// Some rows to read, with the runtime filters as they stood when their turn came.
 pub(super) struct Step {
-    plan: Arc<ScanPlan>,
+    plan: Arc<ScanWork>,
     pub task: Task,
     narrowing: Option<(Technique, Filter)>,
 }
@@ -100,7 +101,7 @@ impl Step {
 
 /// Every lane goes through the same partitions, and the tasks are dealt out among them in turn.
 pub(super) struct Lane {
-    plan: Arc<ScanPlan>,
+    plan: Arc<ScanWork>,
     visits: Arc<[Visit]>,
     filters: RuntimeFilters,
     ranking: Option<Ranking>,
@@ -113,7 +114,7 @@ pub(super) struct Lane {
 
 impl Lane {
     pub fn new(
-        plan: Arc<ScanPlan>,
+        plan: Arc<ScanWork>,
         visits: Arc<[Visit]>,
         filters: &[RuntimeFilter],
         lane: usize,
@@ -126,10 +127,10 @@ impl Lane {
     pub fn next_step(&mut self) -> Result<Option<Step>> {
         let filters = self.filters.current(self.plan.columns())?;
         if self.next_visit == 0 {
-            self.plan.source.monitor.credit_rest_to(Technique::Limit);
+            self.plan.monitor.credit_rest_to(Technique::Limit);
         }
         while self.waiting.is_empty() && self.next_visit < self.visits.len() {
-            self.plan.source.monitor.check_cancelled()?;
+            self.plan.monitor.check_cancelled()?;
             self.advance(&filters)?;
         }
         let all = || Filter::and(filters.iter().map(|(_, filter)| filter.clone()).collect());
@@ -168,12 +169,12 @@ impl Lane {
 /// Ranks a partition's tasks by their best blocks, and takes those whose ranks are `turns`. The very best is read a
 /// block at a time, so that the first block's rows can rule out the others.
 fn best_first(
-    plan: &ScanPlan,
+    plan: &ScanWork,
     tasks: &[Task],
     turns: impl Iterator<Item = usize>,
     ranking: &Ranking,
 ) -> Result<VecDeque<Task>> {
-    let file = plan.source.engine.partitions.file(tasks[0].partition).map_err(|error| plan.source.blame(error))?;
+    let file = plan.partitions.file(tasks[0].partition).map_err(|error| plan.blame(error))?;
     let blocks = ranking.order(plan, file.blocks.len(), |column| file.block_stats(column, 0..file.blocks.len()));
     let pieces = |task: &Task| {
         let Range { start, end } = task.positions;

@@ -13,6 +13,10 @@ mod path_spans;
 mod paths;
 mod rules;
 mod runtime_filters;
+#[cfg(feature = "workers")]
+mod sent_filter;
+#[cfg(feature = "workers")]
+mod share;
 mod spans;
 mod statistics;
 mod substrings;
@@ -36,16 +40,20 @@ use datafusion::physical_plan::ExecutionPlan;
 
 pub(super) use self::among::Among;
 use self::computed::Wanted;
-use self::exec::TableScanExec;
+use self::exec::ROWS_PER_LANE;
+pub(super) use self::exec::TableScanExec;
 pub(super) use self::explain::{ExplainOptions, explain};
 use self::filters::{is_computable, translate, translate_computing};
 pub(crate) use self::matching::MatchingRows;
 pub(super) use self::paths::{ScanPaths, optimizer_rules, paths_used};
-pub(super) use self::rules::add_pruning_rules;
+pub(super) use self::rules::{add_pruning_rules, last_rules};
+#[cfg(feature = "workers")]
+pub(super) use self::share::{Dealing, Share};
 pub(super) use self::survey::{Spread, survey};
+use crate::compute::Cluster;
 use crate::error::Result;
 use crate::prune::Filter;
-use crate::table::{Rows, Snapshot};
+use crate::table::{Rows, Snapshot, Task};
 use crate::types::{Column, arrow_schema};
 
 #[derive(Clone)]
@@ -186,7 +194,16 @@ impl TableProvider for Provider {
         let columns = self.projected(projection);
         let filter = Filter::and(filters.iter().map(|expr| self.filter(expr, session)).collect::<Result<_>>()?);
         let plan = self.rows.plan(columns, filter, true)?;
-        let lanes = if self.keeps_order { 1 } else { session.config().target_partitions() };
-        Ok(Arc::new(TableScanExec::new(plan, filters, limit, lanes)))
+        let has_workers = session.config().get_extension::<Cluster>().is_some();
+        // The same figure, unless a test has made row groups tiny so that few rows reach every path.
+        let half_a_row_group = u64::from(plan.source.engine.thresholds.layout.row_group_rows / 2);
+        let rows_per_lane = if has_workers { half_a_row_group } else { ROWS_PER_LANE };
+        let max_lanes = if self.keeps_order || limit.is_some() { 1 } else { session.config().target_partitions() };
+        let rows: u64 = plan.tasks.iter().map(Task::rows).sum();
+        let lanes = max_lanes.min(plan.tasks.len()).min((rows / rows_per_lane) as usize).max(1);
+        let scan = TableScanExec::new(plan.work.clone(), filters, limit, lanes);
+        #[cfg(feature = "workers")]
+        let scan = if has_workers { scan.offered_to_workers(&self.rows) } else { scan };
+        Ok(Arc::new(scan))
     }
 }

@@ -13,6 +13,7 @@ use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext
 use super::exec::TableScanExec;
 use super::join_keys::GatherKeysExec;
 use super::runtime_filters::Origin;
+use crate::sql::query::rewrite_own_steps;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -26,8 +27,14 @@ pub(in crate::sql) fn add_pruning_rules(rules: &mut Vec<Arc<dyn PhysicalOptimize
     // Sides can be swapped only until their partitioning is settled.
     let after_sides = rules.iter().position(|rule| rule.name() == "join_selection").map_or(0, |index| index + 1);
     rules.insert(after_sides, Arc::new(EachStep("ProbeTarget", probe_target)));
-    rules.push(Arc::new(EachStep("LinkRuntimeFilters", link_runtime_filter)));
-    rules.push(Arc::new(EachStep("TotalInScan", super::totals::total_in_scan)));
+}
+
+/// Those that tie operators to scans through memory, and so run in the process that runs the plan.
+pub(in crate::sql) fn last_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
+    vec![
+        Arc::new(EachStep("LinkRuntimeFilters", link_runtime_filter)),
+        Arc::new(EachStep("TotalInScan", super::totals::total_in_scan)),
+    ]
 }
 
 /// Offers each step of a plan, from the leaves up, to a function that may replace it.
@@ -36,7 +43,7 @@ struct EachStep(&'static str, fn(&Plan) -> Result<Option<Plan>>);
 
 impl PhysicalOptimizerRule for EachStep {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
-        Ok(plan.transform_up(|step| Ok(self.1(&step)?.map_or(Transformed::no(step), Transformed::yes)))?.data)
+        rewrite_own_steps(plan, |step| Ok(self.1(&step)?.map_or(Transformed::no(step), Transformed::yes)))
     }
 
     fn name(&self) -> &str {

@@ -3,7 +3,7 @@
 use datafusion::common::stats::Precision;
 use datafusion::common::{ColumnStatistics, ScalarValue, Statistics};
 
-use crate::table::{ColumnFacts, ScanPlan, Task};
+use crate::table::{ColumnFacts, ScanWork, Task};
 use crate::types::{Column, Key};
 
 /// Without knowing better, assume that a filter keeps this share of the rows that it has to test.
@@ -11,7 +11,7 @@ const SHARE_KEPT: f64 = 0.2;
 /// Gathering figures for columns costs a visit to each partition, which beyond this would slow planning.
 const MAX_FIGURES_TO_VISIT: usize = 2_000_000;
 
-pub(super) fn of(plan: &ScanPlan, is_whole: bool) -> Statistics {
+pub(super) fn of(plan: &ScanWork, is_whole: bool) -> Statistics {
     let rows = |entirely| {
         plan.tasks.iter().filter(|task| task.matches_entirely == entirely).map(Task::rows).sum::<u64>() as usize
     };
@@ -26,7 +26,7 @@ pub(super) fn of(plan: &ScanPlan, is_whole: bool) -> Statistics {
     statistics
 }
 
-fn of_column(plan: &ScanPlan, column: &Column) -> ColumnStatistics {
+fn of_column(plan: &ScanWork, column: &Column) -> ColumnStatistics {
     // Where a path is not shredded, not even its counts are known.
     if column.derivation.is_some() {
         return ColumnStatistics::new_unknown();

@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::ast::{ObjectName, Query};
 
 use super::Running;
 use super::elements::{add_constraint, column_spec, counting};
-use super::insert::{check_count, start, write_batches};
+use super::insert::{check_count, write_query};
 use crate::catalog::{Definition, Flavor, Lineage, ObjectKind, TableDefinition, ViewDefinition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::command::{Body, Create, Point, TableElements};
@@ -13,7 +13,6 @@ use crate::sql::constant::{Constant, Properties};
 use crate::sql::context::Context;
 use crate::sql::delta::BoundView;
 use crate::sql::loading::template_columns;
-use crate::sql::query::Planner;
 use crate::table::{At, NewObject, OnRepeat, StreamSpec, TableSpec};
 use crate::types::ColumnSpec;
 
@@ -159,7 +158,7 @@ impl Running<'_, '_> {
         let table = self.statement.create_table(new, definition)?;
         let mut writer = self.statement.writer(&self.statement.empty_snapshot(table.clone())?, OnRepeat::Fail)?;
         let positions: Vec<usize> = (0..writer.columns().len()).collect();
-        write_batches(&mut writer, &positions, self.plan(|planner: &Planner<'_>| start(planner, plan))?, self.zone()?)?;
+        self.plan(|planner| write_query(&mut writer, &positions, planner, plan))?;
         self.statement.finish(writer, "INSERT").map(|_| table)
     }
 

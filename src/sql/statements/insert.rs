@@ -8,9 +8,12 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::ast::{Expr, Query, SetExpr, Values};
 
 use super::{INSERTED, Running, assign};
+use crate::catalog::Lineage;
 use crate::error::{Error, Result};
 use crate::sql::command::Insert;
 use crate::sql::query::{Batches, Planner};
+#[cfg(feature = "workers")]
+use crate::sql::remote::Destination;
 use crate::sql::result::Output;
 use crate::sql::scan;
 use crate::table::{At, OnRepeat, TableWriter};
@@ -19,10 +22,10 @@ use crate::types::{Column, arrow_schema, record_batch};
 /// `None` is DEFAULT.
 pub(super) type Cell = Option<ScalarValue>;
 
-enum Source<Q> {
+enum Source {
     /// Evaluated cell by cell, which is far quicker than a plan and converts each to its own column's type.
     Values(Vec<Vec<Cell>>),
-    Query(Q),
+    Query(LogicalPlan),
 }
 
 pub(super) fn is_default(expr: &Expr) -> bool {
@@ -44,7 +47,7 @@ pub(super) fn evaluate_values(planner: &Planner<'_>, values: &Values) -> Result<
     values.rows.iter().map(|row| row.content.iter().map(cell).collect()).collect()
 }
 
-fn plan_source(planner: &Planner<'_>, query: &Query) -> Result<Source<LogicalPlan>> {
+fn plan_source(planner: &Planner<'_>, query: &Query) -> Result<Source> {
     match bare_values(query) {
         Some(values) => evaluate_values(planner, values).map(Source::Values),
         None => planner.query(query.clone()).map(Source::Query),
@@ -55,7 +58,7 @@ pub(super) fn start(planner: &Planner<'_>, plan: LogicalPlan) -> Result<Batches>
     planner.execute(scan::keep_order(plan)?)
 }
 
-pub(super) fn check_count(given: usize, positions: &[usize]) -> Result<()> {
+pub(super) fn check_count<T>(given: usize, positions: &[T]) -> Result<()> {
     if given != positions.len() {
         let wanted = positions.len();
         return Err(Error::invalid(format!(
@@ -77,19 +80,14 @@ impl Insert {
 impl Running<'_, '_> {
     pub(super) fn insert(&mut self, insert: &Insert) -> Result<Output> {
         let table = if insert.overwrites { self.lock_writable(&insert.name)? } else { self.writable(&insert.name)? };
-        let start = |planner: &Planner<'_>, source| match source {
-            Source::Values(rows) => Ok(Source::Values(rows)),
-            Source::Query(plan) => start(planner, plan).map(Source::Query),
-        };
         let mut writer = match insert.overwrites {
             true => self.statement.writer(&self.statement.snapshot(&table, &At::Now)?, OnRepeat::Fail)?,
             false => self.statement.appender(&table)?,
         };
         let positions = insert.positions(&writer)?;
-        let source = self.plan_consuming(|planner| plan_source(planner, &insert.rows), start)?;
-        match source {
+        match self.plan_consuming(|planner| plan_source(planner, &insert.rows), |_, source| Ok(source))? {
             Source::Values(rows) => write_values(&mut writer, &positions, &rows, self.zone()?)?,
-            Source::Query(batches) => write_batches(&mut writer, &positions, batches, self.zone()?)?,
+            Source::Query(plan) => self.plan(|planner| write_query(&mut writer, &positions, planner, plan))?,
         }
         if let Some(deletion) = insert.deletion() {
             self.apply(&mut writer, &deletion)?;
@@ -106,17 +104,36 @@ fn columns_at(writer: &TableWriter, positions: &[usize]) -> Vec<Column> {
     positions.iter().map(|position| writer.columns()[*position].clone()).collect()
 }
 
-pub(super) fn write_batches(writer: &mut TableWriter, positions: &[usize], batches: Batches, zone: Tz) -> Result<()> {
-    let (columns, table) = (columns_at(writer, positions), writer.table().clone());
-    let schema = arrow_schema(&columns);
-    let converted = |batch: &RecordBatch| {
-        check_count(batch.num_columns(), positions)?;
-        let arrays = batch.columns().iter().zip(&columns).map(|(values, column)| assign(values, column, zone));
-        record_batch(&schema, arrays.collect::<Result<_>>()?, batch.num_rows())
+pub(super) fn write_query(
+    writer: &mut TableWriter,
+    positions: &[usize],
+    planner: &Planner<'_>,
+    plan: LogicalPlan,
+) -> Result<()> {
+    #[cfg(not(feature = "workers"))]
+    let batches = start(planner, plan)?;
+    #[cfg(feature = "workers")]
+    let batches = match planner.execute_storing(scan::keep_order(plan)?, || Destination::of(writer, positions))? {
+        (descriptions, true) => return Destination::adopt(writer, descriptions),
+        (batches, false) => batches,
     };
+    let (columns, table, zone) = (columns_at(writer, positions), writer.table().clone(), planner.zone()?);
     // Types that can never convert are an error even if there are no rows.
     let mut all = std::iter::once(Ok(RecordBatch::new_empty(batches.schema()))).chain(batches);
-    all.try_for_each(|batch| writer.insert(positions, &converted(&batch?).map_err(|error| error.within(&table))?))
+    all.try_for_each(|batch| writer.insert(positions, &assigned(&batch?, &table, &columns, zone)?))
+}
+
+/// A query's rows in the types of the columns that they go to.
+pub(in crate::sql) fn assigned(
+    batch: &RecordBatch,
+    table: &Lineage,
+    columns: &[Column],
+    zone: Tz,
+) -> Result<RecordBatch> {
+    let arrays = batch.columns().iter().zip(columns).map(|(values, column)| assign(values, column, zone));
+    check_count(batch.num_columns(), columns)
+        .and_then(|()| record_batch(&arrow_schema(columns), arrays.collect::<Result<_>>()?, batch.num_rows()))
+        .map_err(|error| error.within(table))
 }
 
 pub(super) fn write_values(writer: &mut TableWriter, positions: &[usize], rows: &[Vec<Cell>], zone: Tz) -> Result<()> {

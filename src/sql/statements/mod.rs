@@ -19,6 +19,8 @@ use datafusion::sql::sqlparser::ast::ObjectName;
 pub(super) use self::copy::lock_for_load;
 pub(super) use self::dynamic::{CustomReading, read_materialized_view, verify};
 pub(crate) use self::dynamic::{Moment, cycle, refresh_table, tables_read};
+#[cfg(feature = "workers")]
+pub(super) use self::insert::assigned;
 pub(super) use self::many::change_for_each;
 use super::command::{Alteration, Change, Command, Define, Point};
 use super::constant::Constant;

@@ -5,10 +5,13 @@ mod gather;
 mod identity;
 mod netting;
 mod plan;
+#[cfg(feature = "workers")]
+mod portion;
 mod scan;
 mod search;
 mod snapshot;
 mod task;
+mod work;
 
 use std::sync::Arc;
 
@@ -16,11 +19,14 @@ pub use changes::{ChangeKind, Changes};
 pub(super) use identity::{Identified, ids_of};
 pub(super) use netting::{Net, Step};
 pub(crate) use plan::{Rows, ScanPlan};
+#[cfg(feature = "workers")]
+pub(crate) use portion::{Piece, Portion};
 pub use scan::{Batches, Scan};
 pub(super) use search::OpenIndexes;
 pub(crate) use snapshot::ColumnFacts;
 pub use snapshot::Snapshot;
 pub(crate) use task::{Absorber, Demand, Task};
+pub(crate) use work::ScanWork;
 
 use super::Engine;
 use crate::Monitor;
@@ -45,8 +51,12 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    /// Adds the table's name to a failure to read its files.
     pub fn blame(&self, error: Error) -> Error {
-        if error.kind() == crate::ErrorKind::Cancelled { error } else { error.within(&self.table) }
+        blame(error, &self.table)
     }
+}
+
+/// Adds the table's name to a failure to read its files.
+fn blame(error: Error, table: &Lineage) -> Error {
+    if error.kind() == crate::ErrorKind::Cancelled { error } else { error.within(table) }
 }

@@ -1,14 +1,11 @@
 //! Plans a scan into tasks.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
-
-use super::task::{ChangeLabel, Demand, Projection};
-use super::{Changes, Snapshot, Source, Task};
+use super::task::ChangeLabel;
+use super::{Changes, ScanWork, Snapshot, Source, Task};
 use crate::error::Result;
-use crate::monitor::Technique;
 use crate::partition::Selection;
 use crate::prune::{Candidate, Filter, select_partitions};
 use crate::types::{Column, PartitionId, arrow_schema};
@@ -22,12 +19,15 @@ pub(crate) enum Rows {
 
 pub(crate) struct ScanPlan {
     pub source: Source,
-    pub filter: Filter,
-    /// In the table's order.
-    pub tasks: Vec<Task>,
-    /// The partitions behind the tasks, when they are a version's.
-    pub candidates: Vec<Candidate>,
-    projection: Projection,
+    pub work: Arc<ScanWork>,
+}
+
+impl Deref for ScanPlan {
+    type Target = ScanWork;
+
+    fn deref(&self) -> &ScanWork {
+        &self.work
+    }
 }
 
 impl Rows {
@@ -96,8 +96,20 @@ impl Source {
         prunes: bool,
     ) -> Arc<ScanPlan> {
         self.monitor.record(|stats| stats.rows_planned += tasks.iter().map(Task::rows).sum::<u64>());
-        let projection = Projection { schema: arrow_schema(&columns), columns, prunes };
-        Arc::new(ScanPlan { source: self.clone(), filter, tasks, candidates, projection })
+        let work = ScanWork {
+            partitions: self.engine.partitions.clone(),
+            table: self.table.clone(),
+            monitor: self.monitor.clone(),
+            fills_cache: self.fills_cache,
+            source: Some(self.clone()),
+            filter,
+            tasks,
+            candidates,
+            schema: arrow_schema(&columns),
+            columns,
+            prunes,
+        };
+        Arc::new(ScanPlan { source: self.clone(), work: Arc::new(work) })
     }
 
     pub(crate) fn tasks_of(&self, Candidate { partition, matches_entirely }: &Candidate) -> Vec<Task> {
@@ -123,55 +135,5 @@ impl Source {
             change,
         };
         (0..rows).step_by(step as usize).map(task).filter(|task| task.rows() > 0).collect()
-    }
-}
-
-impl ScanPlan {
-    pub fn columns(&self) -> &[Column] {
-        &self.projection.columns
-    }
-
-    pub fn schema(&self) -> &SchemaRef {
-        &self.projection.schema
-    }
-
-    /// With a `limit` it may stop once it has that many rows.
-    pub fn read(&self, task: &Task, limit: Option<usize>) -> Result<Vec<RecordBatch>> {
-        self.read_narrowed(task, None, Demand { limit, absorber: None })
-    }
-
-    /// Reads with a further filter, if a technique has come by one since planning.
-    pub fn read_narrowed(
-        &self,
-        task: &Task,
-        narrowing: Option<&(Technique, Filter)>,
-        demand: Demand<'_>,
-    ) -> Result<Vec<RecordBatch>> {
-        let Some((technique, further)) = narrowing else {
-            return self.read_filtered(task, &self.filter, Technique::Filter, demand);
-        };
-        let own = if task.matches_entirely { Filter::ALL } else { self.filter.clone() };
-        let task = Task { matches_entirely: false, ..task.clone() };
-        self.read_filtered(&task, &Filter::and(vec![further.clone(), own]), *technique, demand)
-    }
-
-    /// Counts a task as done without reading it.
-    pub fn skip(&self, task: &Task, technique: Technique) {
-        self.source.monitor.record(|stats| stats.rows_visited += task.rows());
-        self.source.monitor.record_skip(task.partition.0, technique);
-    }
-
-    fn read_filtered(
-        &self,
-        task: &Task,
-        filter: &Filter,
-        technique: Technique,
-        demand: Demand<'_>,
-    ) -> Result<Vec<RecordBatch>> {
-        let batches = self.source.read(task, &self.projection, filter, demand)?;
-        // This counts only if no column of the partition turns out to be read.
-        let spared_by = if batches.is_empty() { technique } else { Technique::Metadata };
-        self.source.monitor.record_skip(task.partition.0, spared_by);
-        Ok(batches)
     }
 }

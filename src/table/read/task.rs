@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType, Int64Type, SchemaRef};
+use arrow::datatypes::{DataType, Int64Type};
 use serde::{Deserialize, Serialize};
 
-use super::Source;
+use super::ScanWork;
 use crate::error::Result;
 use crate::partition::{Chunk, ColumnStats, PartitionFile, Selection, StatsColumn};
 use crate::prune::Filter;
@@ -64,14 +64,6 @@ impl Task {
     }
 }
 
-/// What to read from each task.
-pub(crate) struct Projection {
-    pub columns: Vec<Column>,
-    pub schema: SchemaRef,
-    /// Off only to check that pruning changes no answer.
-    pub prunes: bool,
-}
-
 /// Is offered the chunks of each block and a mask of its rows that pass. If it takes them, they are not built.
 pub(crate) type Absorber<'a> = dyn Fn(&[&Chunk], &BooleanBuffer) -> bool + 'a;
 
@@ -83,20 +75,14 @@ pub(crate) struct Demand<'a> {
     pub absorber: Option<&'a Absorber<'a>>,
 }
 
-impl Source {
+impl ScanWork {
     /// Reads the task's rows that pass the filter.
-    pub(super) fn read(
-        &self,
-        task: &Task,
-        projection: &Projection,
-        filter: &Filter,
-        demand: Demand<'_>,
-    ) -> Result<Vec<RecordBatch>> {
+    pub(super) fn read_task(&self, task: &Task, filter: &Filter, demand: Demand<'_>) -> Result<Vec<RecordBatch>> {
         self.monitor.check_cancelled()?;
         let filter = if task.matches_entirely { &Filter::ALL } else { filter };
-        let batches = match projection.columns.is_empty() && filter.keeps_all() {
-            true => vec![record_batch(&projection.schema, Vec::new(), task.rows() as usize)?],
-            false => self.read_blocks(task, projection, filter, demand).map_err(|error| self.blame(error))?,
+        let batches = match self.columns.is_empty() && filter.keeps_all() {
+            true => vec![record_batch(&self.schema, Vec::new(), task.rows() as usize)?],
+            false => self.read_blocks(task, filter, demand).map_err(|error| self.blame(error))?,
         };
         self.monitor.record(|stats| stats.rows_visited += task.rows());
         Ok(batches)
@@ -105,12 +91,11 @@ impl Source {
     fn read_blocks(
         &self,
         task: &Task,
-        projection: &Projection,
         filter: &Filter,
         Demand { limit, absorber }: Demand<'_>,
     ) -> Result<Vec<RecordBatch>> {
-        let file = self.engine.partitions.file(task.partition)?;
-        let mut survivors = self.surviving_rows(task, &file, filter, projection.prunes)?;
+        let file = self.partitions.file(task.partition)?;
+        let mut survivors = self.surviving_rows(task, &file, filter)?;
         let mut wanted = limit.unwrap_or(usize::MAX);
         survivors.retain(|(_, mask)| {
             let rows = mask.count_set_bits().min(wanted);
@@ -118,18 +103,18 @@ impl Source {
             rows > 0
         });
         let blocks: Vec<usize> = survivors.iter().map(|(block, _)| *block).collect();
-        self.engine.partitions.read_ahead(&file, &projection.columns, &blocks)?;
+        self.partitions.read_ahead(&file, &self.columns, &blocks)?;
         // Labels and the text of ids are made only for the rows that survive, which in a stream can be one of a block.
         let stored = |column: &Column| match column.id {
             _ if task.label(column).is_some() => Ok(Vec::new()),
             ColumnId::ROW_ID_TEXT => self.chunks(task, &file, &Column::row_id(), &blocks),
             _ => self.chunks(task, &file, column, &blocks),
         };
-        let chunks: Vec<Vec<_>> = projection.columns.iter().map(stored).collect::<Result<_>>()?;
+        let chunks: Vec<Vec<_>> = self.columns.iter().map(stored).collect::<Result<_>>()?;
         let is_as_stored = |column: &Column| task.label(column).is_none() && column.id != ColumnId::ROW_ID_TEXT;
-        let absorber = absorber.filter(|_| projection.columns.iter().all(is_as_stored));
+        let absorber = absorber.filter(|_| self.columns.iter().all(is_as_stored));
         let build = |pieces: &[(usize, Option<UInt32Array>)], rows: usize| {
-            let columns = projection.columns.iter().zip(projection.schema.fields());
+            let columns = self.columns.iter().zip(self.schema.fields());
             let arrays = chunks.iter().zip(columns).map(|(chunks, (column, field))| {
                 let parts = || Vec::from_iter(pieces.iter().map(|(index, taken)| (&*chunks[*index], taken.as_ref())));
                 match task.label(column) {
@@ -138,7 +123,7 @@ impl Source {
                     None => Chunk::joined(&parts(), field.data_type()),
                 }
             });
-            record_batch(&projection.schema, arrays.collect::<Result<_>>()?, rows)
+            record_batch(&self.schema, arrays.collect::<Result<_>>()?, rows)
         };
         let (mut batches, mut pieces, mut rows) = (Vec::new(), Vec::new(), 0);
         for (index, (_, mask)) in survivors.iter().enumerate() {
@@ -165,18 +150,20 @@ impl Source {
         task: &Task,
         file: &PartitionFile,
         filter: &Filter,
-        prunes: bool,
     ) -> Result<Vec<(usize, BooleanBuffer)>> {
         let range =
             file.block_at(task.positions.start)..file.blocks.len().min(file.block_at(task.positions.end - 1) + 1);
         let verdict = filter.judge(range.len(), &|column| {
-            let is_stored_or_implied = prunes && task.label(column).is_none() && column.id != ColumnId::ROW_ID_TEXT;
+            let is_stored_or_implied =
+                self.prunes && task.label(column).is_none() && column.id != ColumnId::ROW_ID_TEXT;
             is_stored_or_implied.then(|| StatsColumn::new(&file.block_stats(column, range.clone()))).flatten()
         });
         let (mut survivors, mut doubtful_blocks, mut doubtful_masks) = (Vec::new(), Vec::new(), Vec::new());
         let zones: Vec<_> = file.blocks[range.clone()].iter().map(|block| block.positions.clone()).collect();
-        let searched = if prunes { filter } else { &Filter::ALL };
-        let possible = &verdict.possible & &self.search(task.partition, &zones, searched)?;
+        let possible = match self.source.as_ref().filter(|_| self.prunes) {
+            Some(source) => &verdict.possible & &source.search(task.partition, &zones, filter)?,
+            None => verdict.possible.clone(),
+        };
         self.monitor.record_blocks(range.len(), range.len() - possible.count_set_bits());
         for offset in possible.set_indices() {
             let block = range.start + offset;
@@ -209,7 +196,7 @@ impl Source {
                 &mut self.chunks(task, file, &Column::row_id(), blocks)?.iter().map(|ids| row_id_texts(&[(ids, None)])),
             );
         }
-        self.engine.partitions.read(file, column, blocks, &self.monitor, self.fills_cache)
+        self.partitions.read(file, column, blocks, &self.monitor, self.fills_cache)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Writing: every change to rows becomes one edit of new partitions and deletions.
 
 mod by_predicate;
+#[cfg(feature = "workers")]
+mod delegated;
 mod load_history;
 mod merge;
 mod offsets;
@@ -12,6 +14,8 @@ mod updates;
 mod upkeep;
 mod writer;
 
+#[cfg(feature = "workers")]
+pub(crate) use delegated::{Delegation, Written};
 pub(super) use load_history::LoadChange;
 pub use merge::Merge;
 pub(crate) use rewrite::Rewrite;

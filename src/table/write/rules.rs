@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::Schema;
 
-use crate::catalog::{Check, Definition, Lineage, SequenceDefinition};
+use crate::catalog::{Catalog, Check, Definition, Lineage, SequenceDefinition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::prune::Filter;
-use crate::table::{Batches, Engine, ExpressionContext, RowExpression, Rows, Snapshot, Statement};
+use crate::table::engine::CompileExpression;
+use crate::table::{Batches, ExpressionContext, RowExpression, Rows, Snapshot, Statement};
 use crate::types::{
     Column, ColumnDefault, ColumnId, ColumnType, arrow_schema, conform, display_name, json_texts, record_batch,
 };
@@ -22,42 +23,47 @@ struct CompiledCheck {
 }
 
 pub(crate) struct RowRules {
-    engine: Arc<Engine>,
+    /// A worker has none, and is given no rows that need it.
+    catalog: Option<Arc<Catalog>>,
+    compile: CompileExpression,
     table: Arc<Lineage>,
     columns: Arc<[Column]>,
     checks: Vec<CompiledCheck>,
-    context: ExpressionContext,
+    pub(super) context: ExpressionContext,
 }
 
 impl RowRules {
     pub fn new(statement: &Statement<'_>, snapshot: &Snapshot) -> Result<Self> {
         let (source, context) = (&snapshot.source, statement.expression_context());
-        let compile = |check: &Check| {
+        let rules = Self::detached(&source.table, &source.columns, context, source.engine.compile_expression)?;
+        Ok(Self { catalog: Some(source.engine.catalog.clone()), ..rules })
+    }
+
+    /// For rows that take no value from a sequence.
+    pub fn detached(
+        table: &Arc<Lineage>,
+        all_columns: &Arc<[Column]>,
+        context: ExpressionContext,
+        compile: CompileExpression,
+    ) -> Result<Self> {
+        let compile_check = |check: &Check| {
             let input = |(name, id): &(String, ColumnId)| {
-                let position = source.columns.iter().position(|column| column.id == *id)?;
-                Some((position, Column { name: name.clone(), ..source.columns[position].clone() }))
+                let position = all_columns.iter().position(|column| column.id == *id)?;
+                Some((position, Column { name: name.clone(), ..all_columns[position].clone() }))
             };
             let inputs: Vec<(usize, Column)> = check.columns.iter().filter_map(input).collect();
             let columns: Vec<Column> = inputs.iter().map(|(_, column)| column.clone()).collect();
-            let expression =
-                (source.engine.compile_expression)(&check.sql, &columns, Some(ColumnType::Boolean), &context)?;
+            let expression = compile(&check.sql, &columns, Some(ColumnType::Boolean), &context)?;
             Ok(CompiledCheck { check: check.clone(), inputs, expression })
         };
-        let checks = source
-            .table
+        let checks = table
             .table_definition()?
             .checks
             .iter()
-            .map(compile)
+            .map(compile_check)
             .collect::<Result<_>>()
-            .map_err(|error| error.within(&source.table))?;
-        Ok(Self {
-            engine: source.engine.clone(),
-            table: source.table.clone(),
-            columns: source.columns.clone(),
-            checks,
-            context,
-        })
+            .map_err(|error| error.within(table))?;
+        Ok(Self { catalog: None, compile, table: table.clone(), columns: all_columns.clone(), checks, context })
     }
 
     /// Puts the arrays at these positions among the table's columns.
@@ -101,22 +107,22 @@ impl RowRules {
     }
 
     pub fn default(&self, column: &Column, rows: usize) -> Result<ArrayRef> {
-        let catalog = &self.engine.catalog;
+        let catalog = || self.catalog.as_ref().ok_or_else(|| Error::internal("a worker was asked for a sequence"));
         match &column.default {
             None => column.repeat(None, rows),
             Some(ColumnDefault::Constant(key)) => column.repeat(Some(key), rows),
-            Some(ColumnDefault::Identity { start, step }) => catalog.take_values(
+            Some(ColumnDefault::Identity { start, step }) => catalog()?.take_values(
                 self.table.table().object.id,
                 column.id,
                 SequenceDefinition { start: *start, step: *step },
                 rows,
             ),
-            Some(ColumnDefault::Sequence(id)) => match catalog
+            Some(ColumnDefault::Sequence(id)) => match catalog()?
                 .read(|reader| reader.object(ObjectId(*id), Version::END.previous()))?
                 .map(|object| object.definition)
             {
                 Some(Definition::Sequence(sequence)) => {
-                    catalog.take_values(ObjectId(*id), ColumnId::SEQUENCE, sequence, rows)
+                    catalog()?.take_values(ObjectId(*id), ColumnId::SEQUENCE, sequence, rows)
                 }
                 _ => Err(Error::new(
                     ErrorKind::NotFound,
@@ -126,7 +132,7 @@ impl RowRules {
                 )),
             },
             Some(ColumnDefault::Expression(sql)) => {
-                let expression = (self.engine.compile_expression)(sql, &[], Some(column.column_type), &self.context)?;
+                let expression = (self.compile)(sql, &[], Some(column.column_type), &self.context)?;
                 (expression.evaluate)(&record_batch(&Arc::new(Schema::empty()), Vec::new(), rows)?)
             }
         }

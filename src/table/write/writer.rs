@@ -13,7 +13,9 @@ use super::RowRules;
 use super::updates::Updates;
 use crate::catalog::{Lineage, ObjectKind, Staging};
 use crate::error::{Error, Result};
-use crate::partition::{Layout, PartitionWriter, RowSet};
+use crate::monitor::Monitor;
+use crate::partition::{Layout, Partition, PartitionWriter, RowSet};
+use crate::store::{BlobSink, Workers};
 use crate::table::read::Source;
 use crate::table::{Outcome, Snapshot, Statement};
 use crate::types::{Column, Identifier, RowAddress, find_column};
@@ -27,13 +29,15 @@ pub(crate) enum OnRepeat {
 }
 
 pub(crate) struct TableWriter {
-    snapshot: Snapshot,
-    rules: RowRules,
-    staging: Arc<Staging>,
+    pub(super) snapshot: Snapshot,
+    pub(super) rules: RowRules,
+    pub(super) staging: Arc<Staging>,
     on_repeat: OnRepeat,
     inserts: Option<PartitionWriter>,
+    /// Inserted partitions that workers have stored.
+    pub(super) adopted: Vec<Partition>,
     updates: Updates,
-    inserted: u64,
+    pub(super) inserted: u64,
     updated: u64,
     /// Updated rows are in here too.
     deleted: RowSet,
@@ -45,24 +49,29 @@ pub(crate) struct TableWriter {
 
 impl Source {
     pub(crate) fn partition_writer(&self, with_row_ids: bool, staging: &Arc<Staging>) -> Result<PartitionWriter> {
-        let (engine, limit) = (&self.engine, self.table.table_definition()?.max_partition_rows);
-        let layout = Layout {
-            partition_rows: limit.unwrap_or(engine.thresholds.layout.partition_rows),
-            ..engine.thresholds.layout
-        };
         let columns: Vec<Column> = self.columns.iter().cloned().chain(with_row_ids.then(Column::row_id)).collect();
-        let indexed = self.table.table_definition()?.search.targets.iter().map(|target| (target.column, target.method));
-        let key_paths = self.table.table_definition()?.clustering.iter().flat_map(|key| key.paths()).collect();
-        PartitionWriter::new(
-            &columns,
-            layout,
-            staging.clone(),
-            &engine.workers,
-            engine.working_memory() / 2,
-            self.monitor.clone(),
-        )
-        .map(|writer| writer.indexing(indexed).shredding(key_paths))
+        let (engine, monitor) = (&self.engine, self.monitor.clone());
+        let (layout, memory_bytes) = (engine.thresholds.layout, engine.working_memory() / 2);
+        partition_writer(&self.table, &columns, layout, staging.clone(), &engine.workers, memory_bytes, monitor)
     }
+}
+
+/// One that cuts, indexes and shreds as the table's definition says.
+pub(super) fn partition_writer(
+    table: &Lineage,
+    columns: &[Column],
+    layout: Layout,
+    sink: Arc<dyn BlobSink>,
+    workers: &Workers,
+    memory_bytes: u64,
+    monitor: Monitor,
+) -> Result<PartitionWriter> {
+    let definition = table.table_definition()?;
+    let layout = Layout { partition_rows: definition.max_partition_rows.unwrap_or(layout.partition_rows), ..layout };
+    let indexed = definition.search.targets.iter().map(|target| (target.column, target.method));
+    let key_paths = definition.clustering.iter().flat_map(|key| key.paths()).collect();
+    let writer = PartitionWriter::new(columns, layout, sink, workers, memory_bytes, monitor)?;
+    Ok(writer.indexing(indexed).shredding(key_paths))
 }
 
 impl Statement<'_> {
@@ -76,6 +85,7 @@ impl Statement<'_> {
             staging: self.staging().clone(),
             on_repeat,
             inserts: None,
+            adopted: Vec::new(),
             updates: Updates::new(&snapshot.source, self.staging()),
             inserted: 0,
             updated: 0,
@@ -116,7 +126,10 @@ impl Statement<'_> {
             }
         }
         let writers = writer.updates.finish(&writer.rules)?.into_iter().chain(writer.inserts).collect();
-        PartitionWriter::finish_all(writers)?.into_iter().for_each(|partition| edit.add(partition, None));
+        PartitionWriter::finish_all(writers)?
+            .into_iter()
+            .chain(writer.adopted)
+            .for_each(|partition| edit.add(partition, None));
         let updated = writer.updated;
         let summary = Summary {
             inserted: writer.inserted,

@@ -1,8 +1,9 @@
 //! The way from a value to one inside it.
 
 use parquet::variant::Variant;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Step {
     Key(String),
     Index(usize),

@@ -54,9 +54,9 @@ impl ExtensionPlanner for FlattenPlanner {
 }
 
 #[derive(Debug)]
-struct FlattenExec {
+pub(in crate::sql) struct FlattenExec {
     input: Plan,
-    options: Arc<Options>,
+    pub options: Arc<Options>,
     /// The position of the input column to expand.
     source: usize,
     /// The input rows that all partitions have taken so far, which SEQ counts.
@@ -65,7 +65,13 @@ struct FlattenExec {
 }
 
 impl FlattenExec {
-    fn above(input: Plan, options: Arc<Options>) -> Result<Plan> {
+    /// Whether it gives SEQ, which one counter must do for all rows.
+    #[cfg(feature = "workers")]
+    pub fn numbers_rows(&self) -> bool {
+        self.schema().fields().iter().any(|field| self.options.part(field.name()) == Some(super::Part::Seq))
+    }
+
+    pub fn above(input: Plan, options: Arc<Options>) -> Result<Plan> {
         let (columns, known) = (input.schema(), input.properties());
         let source = columns.index_of(&options.source)?;
         let kept: Vec<_> = (0..columns.fields().len()).filter(|at| *at != source).collect();

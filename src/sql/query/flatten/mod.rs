@@ -16,13 +16,16 @@ use std::sync::Arc;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Column, DFSchema, DFSchemaRef, Result, internal_datafusion_err};
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
+use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "workers")]
+pub(in crate::sql) use self::exec::FlattenExec;
 pub(super) use self::exec::FlattenPlanner;
 pub(super) use self::hoist::HoistPaths;
 use crate::types::ColumnType;
 
 /// One of FLATTEN's own columns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Serialize, Deserialize)]
 pub(crate) enum Part {
     /// The only one that does not follow from the input row.
     Seq,
@@ -42,7 +45,7 @@ pub(super) const PARTS: [(Part, &str, ColumnType); 6] = [
     (Part::This, "THIS", ColumnType::Variant),
 ];
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Serialize, Deserialize)]
 pub(crate) struct Options {
     /// The input column to expand. This name and those in `parts` are unique in the statement.
     pub source: String,

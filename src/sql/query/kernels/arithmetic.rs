@@ -8,6 +8,7 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Float64Type
 use arrow::util::display::array_value_to_string;
 use datafusion::common::Result as PlanResult;
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature};
+use serde::{Deserialize, Serialize};
 
 use super::{ANY_ARGUMENTS, invoke};
 use crate::error::{Error, Result};
@@ -15,7 +16,7 @@ use crate::sql::convert::{divide_rounding, normalize_float, power_of_ten, precis
 use crate::sql::error::division_by_zero;
 use crate::types::ColumnType;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Operation {
     Add,
     Subtract,
@@ -51,7 +52,7 @@ impl Operation {
 }
 
 /// Takes two INTs, two FLOATs or two NUMBERs of any scales.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Arithmetic {
     pub operation: Operation,
     pub result: ColumnType,

@@ -4,13 +4,14 @@ use arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDFImpl, Signature};
+use serde::{Deserialize, Serialize};
 
 use super::{ANY_ARGUMENTS, invoke};
 use crate::sql::convert::{OnError, convert};
 use crate::sql::functions::Path;
 use crate::types::{ColumnType, UTC};
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Cast {
     pub to: ColumnType,
     pub on_error: OnError,

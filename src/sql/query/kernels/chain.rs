@@ -5,11 +5,12 @@ use arrow::datatypes::DataType;
 use datafusion::common::{Result as PlanResult, internal_datafusion_err};
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature};
+use serde::{Deserialize, Serialize};
 
 use super::{ANY_ARGUMENTS, Arithmetic, invoke};
 
 /// Starts from its first argument, and applies each step to the result so far and the next argument.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Chain(Vec<Arithmetic>);
 
 impl Chain {

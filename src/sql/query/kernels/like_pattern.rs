@@ -6,13 +6,14 @@ use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::DataType;
 use datafusion::common::Result as PlanResult;
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature};
+use serde::{Deserialize, Serialize};
 
 use super::{ANY_ARGUMENTS, invoke};
 use crate::error::{Error, Result};
 use crate::limits::{MAX_PATTERN_BYTES, at_most};
 use crate::sql::error::excerpt;
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct LikePattern {
     pub escape: Option<char>,
 }

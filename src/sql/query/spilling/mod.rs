@@ -38,7 +38,7 @@ impl PhysicalOptimizerRule for LetJoinsSpill {
             joins += usize::from(step.is::<HashJoinExec>());
             Ok(TreeNodeRecursion::Continue)
         })?;
-        let wrapped = plan.transform_up(|step| {
+        super::rewrite_own_steps(plan, |step| {
             // One NULL in any bucket would decide NOT IN, and buckets lose an order that may be relied on.
             let can_spill = |join: &&HashJoinExec| !join.null_aware && join.properties().output_ordering().is_none();
             let Some(join) = step.downcast_ref().filter(can_spill) else { return Ok(Transformed::no(step)) };
@@ -47,8 +47,7 @@ impl PhysicalOptimizerRule for LetJoinsSpill {
                 Some(rows) => Arc::new(LocalLimitExec::new(spilling, rows)),
                 None => spilling,
             }))
-        });
-        Ok(wrapped?.data)
+        })
     }
 
     fn name(&self) -> &str {
