@@ -114,6 +114,7 @@ fn workers_start_on_demand_are_replaced_and_stop_when_idle() {
         run(&mut session, "INSERT INTO t VALUES (0)");
         assert_eq!(shown(db, "w", "state process_ids"), "SUSPENDED|NULL");
         assert_eq!(run(&mut session, TOTAL), ANSWER);
+        assert!(run(&mut session, &format!("EXPLAIN USING TEXT {TOTAL}")).concat().contains("Workers"));
         let first = workers(db, "w");
         assert_eq!((first.len(), shown(db, "w", "state")), (2, "STARTED".into()));
         let arguments = std::fs::read_to_string(format!("/proc/{}/cmdline", first[0])).unwrap();

@@ -1,11 +1,12 @@
--- Defining and listing warehouses, which starts no worker.
+-- Defining and listing warehouses, which starts no worker. On a cluster, sessions begin on TEST_CLUSTER.
+USE WAREHOUSE NONE;
 CREATE WAREHOUSE etl WITH WAREHOUSE_SIZE = 'x-large' AUTO_SUSPEND = 60 MAX_CLUSTER_COUNT = 3 MIN_CLUSTER_COUNT = 2
   SCALING_POLICY = ECONOMY, COMMENT = 'nightly';
 --> Warehouse ETL successfully created.
 CREATE WAREHOUSE "bi" WORKERS = ('127.0.0.1:7001', 'https://[::1]:7002') INITIALLY_SUSPENDED = TRUE AUTO_SUSPEND = NULL;
 SHOW WAREHOUSES;
 SELECT "name", "state", "size", "workers", "started_clusters", "auto_suspend", "scaling_policy", "process_ids", "comment"
-FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()));
+FROM TABLE(RESULT_SCAN(LAST_QUERY_ID())) WHERE "name" <> 'TEST_CLUSTER';
 --> ETL|STARTED|X-Large|NULL|2|60|ECONOMY|NULL|nightly
 --> bi|SUSPENDED|NULL|127.0.0.1:7001, https://[::1]:7002|0|NULL|STANDARD|NULL|NULL
 CREATE WAREHOUSE etl;
@@ -112,7 +113,8 @@ SELECT CURRENT_WAREHOUSE();
 ALTER WAREHOUSE night RESUME;
 --@ sleep 7
 --@ restart
-SELECT usage_date, warehouse_name, service_type, busy_seconds, idle_seconds FROM information_schema.warehouse_metering_history;
+SELECT usage_date, warehouse_name, service_type, busy_seconds, idle_seconds
+FROM information_schema.warehouse_metering_history WHERE warehouse_name <> 'TEST_CLUSTER';
 --> 2024-10-04|ETL|QUERY|0|130
 --> 2024-10-04|NIGHT|QUERY|0|7
 SELECT idle_seconds FROM TABLE(information_schema.warehouse_metering_history(
@@ -127,7 +129,8 @@ SELECT * FROM TABLE(information_schema.warehouse_metering_history(NAME => 'night
 CREATE OR REPLACE WAREHOUSE night;
 ALTER WAREHOUSE "bi" UNSET WORKERS;
 SHOW WAREHOUSES;
-SELECT "name", "size", "max_cluster_count", "auto_resume" FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()));
+SELECT "name", "size", "max_cluster_count", "auto_resume"
+FROM TABLE(RESULT_SCAN(LAST_QUERY_ID())) WHERE "name" <> 'TEST_CLUSTER';
 --> NIGHT|X-Small|1|true
 --> bi|X-Small|1|true
 USE WAREHOUSE night;
