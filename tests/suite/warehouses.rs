@@ -105,7 +105,8 @@ fn queue(db: &TestDb, sql: &'static str, position: usize) -> (Monitor, JoinHandl
 }
 
 fn metered(db: &TestDb, columns: &str) -> Vec<String> {
-    run(&mut on(db, "NONE"), &format!("SELECT {columns} FROM information_schema.warehouse_metering_history"))
+    let own = "information_schema.warehouse_metering_history WHERE warehouse_name IN ('V', 'W')";
+    run(&mut on(db, "NONE"), &format!("SELECT {columns} FROM {own}"))
 }
 
 #[test]
