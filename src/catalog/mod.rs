@@ -3,27 +3,19 @@
 //! All SQL text lives in this folder. The rest of the engine sees [`Reader`], [`Writer`] and [`Commit`], whichever
 //! database lies behind `backend.rs`.
 
+mod activity;
 mod audit;
 mod backend;
 mod blobs;
-mod clustering;
 mod commit;
 mod connections;
 mod counters;
-mod directory;
-mod dynamic;
-mod exports;
 mod format;
 mod group;
-mod known_objects;
 mod leases;
-mod lineage;
 mod link;
-mod loaded_files;
-mod loads;
 mod locks;
 mod logs;
-mod object;
 mod objects;
 mod pins;
 mod pool;
@@ -31,20 +23,11 @@ mod pool;
 mod postgres;
 mod reader;
 mod record;
-mod refreshes;
-mod routine;
 mod row;
-mod search;
 mod shared;
 mod sqlite;
-mod stage;
 mod storage;
-mod task;
-mod task_graph;
-mod task_runs;
 mod transfer;
-mod warehouse_usage;
-mod warehouses;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -52,40 +35,40 @@ use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 
+pub(crate) use activity::exports::ExportRecord;
+pub(crate) use activity::loaded_files::{LoadedFile, PipeFile};
+pub(crate) use activity::loads::{Load, LoadJob, LoadStatus, RejectedRow};
+pub(crate) use activity::refreshes::{Ending, Refresh, RefreshAction, RefreshState, RefreshTrigger};
+pub(crate) use activity::task_runs::{Attempt, Origin, RootState, RunState, TaskRun};
+pub(crate) use activity::warehouse_usage::{Usage, UsageKey};
+pub(crate) use activity::warehouses::{Scaling, Warehouse, WarehouseDefinition, WarehouseSize};
 #[cfg(feature = "workers")]
 pub(crate) use blobs::data_file_key;
 pub(crate) use blobs::{DATA_DIRECTORY, Originals, Staging, writer_of};
-pub(crate) use clustering::{Clustering, KeyTerm};
 pub(crate) use commit::Commit;
 use connections::Connections;
-pub(crate) use directory::{Directory, Scope};
-pub(crate) use dynamic::{Dynamic, Flavor, Lag, Offset, RefreshMode, Refreshed, Suspension};
-pub(crate) use exports::ExportRecord;
 pub(crate) use format::Homes;
-pub(crate) use lineage::Lineage;
-pub(crate) use loaded_files::{LoadedFile, PipeFile};
-pub(crate) use loads::{Load, LoadJob, LoadStatus, RejectedRow};
 pub(crate) use locks::{HeldLock, Patience};
 pub(crate) use logs::Horizon;
-pub use object::ObjectKind;
-pub(crate) use object::{
+pub(crate) use objects::clustering::{Clustering, KeyTerm};
+pub(crate) use objects::directory::{Directory, Scope};
+pub(crate) use objects::dynamic::{Dynamic, Flavor, Lag, Offset, RefreshMode, Refreshed, Suspension};
+pub(crate) use objects::lineage::Lineage;
+pub use objects::object::ObjectKind;
+pub(crate) use objects::object::{
     Check, Definition, Dropped, KeyConstraint, Lifetime, Object, Publication, Reference, SequenceDefinition,
     StreamDefinition, TableDefinition, ViewDefinition,
 };
-pub(crate) use pins::Pin;
-pub(crate) use reader::{Durability, Reader, Writer};
-pub(crate) use refreshes::{Ending, Refresh, RefreshAction, RefreshState, RefreshTrigger};
-pub(crate) use routine::{Parameter, Returns, Routine, signatures, type_family};
-pub(crate) use search::{SearchDefinition, SearchTarget};
-pub(crate) use sqlite::CATALOG_FILE;
-pub(crate) use stage::{
+pub(crate) use objects::routine::{Parameter, Returns, Routine, signatures, type_family};
+pub(crate) use objects::search::{SearchDefinition, SearchTarget};
+pub(crate) use objects::stage::{
     FormatOptions, OptionValue, PipeDefinition, PipeState, STAGES_DIRECTORY, StageDefinition, stage_directory,
 };
-pub(crate) use task::{Activity, Condition, Overlap, Task, TaskDefinition};
-pub(crate) use task_graph::{TaskGraph, TaskSet};
-pub(crate) use task_runs::{Attempt, Origin, RootState, RunState, TaskRun};
-pub(crate) use warehouse_usage::{Usage, UsageKey};
-pub(crate) use warehouses::{Scaling, Warehouse, WarehouseDefinition, WarehouseSize};
+pub(crate) use objects::task::{Activity, Condition, Overlap, Task, TaskDefinition};
+pub(crate) use objects::task_graph::{TaskGraph, TaskSet};
+pub(crate) use pins::Pin;
+pub(crate) use reader::{Durability, Reader, Writer};
+pub(crate) use sqlite::CATALOG_FILE;
 
 use crate::error::Result;
 use crate::store::{Blob, Clock, Disk, Storage};

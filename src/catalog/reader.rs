@@ -8,7 +8,7 @@ use rusqlite::ToSql;
 use rusqlite::types::{FromSql, FromSqlResult, ToSqlOutput, ValueRef};
 
 use super::backend::{Connection, Holder};
-use super::known_objects::KnownObjects;
+use super::objects::known::KnownObjects;
 use super::row::{Params, Row, damaged};
 use crate::error::{Error, Result};
 use crate::store::LeaseId;

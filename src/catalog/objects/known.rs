@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use super::Object;
+use crate::catalog::Object;
 use crate::version::{ObjectId, Version};
 
 const MAX_ANSWERS: usize = 1024;
 
 #[derive(PartialEq, Eq, Hash)]
-pub(super) enum Question {
+pub(in crate::catalog) enum Question {
     Id(ObjectId),
     Child(ObjectId, String),
 }
 
 #[derive(Default)]
-pub(super) struct KnownObjects {
+pub(in crate::catalog) struct KnownObjects {
     /// Committed versions, in all of which every object is the same.
     versions: Option<RangeInclusive<Version>>,
     answers: HashMap<Question, Vec<Object>>,

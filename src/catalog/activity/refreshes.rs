@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::record::{seal, unseal};
-use super::row::Row;
 use super::task_runs::shortened;
-use super::{Lag, Lineage, Reader, Writer};
+use crate::catalog::record::{seal, unseal};
+use crate::catalog::row::Row;
+use crate::catalog::{Lag, Lineage, Reader, Writer};
 use crate::error::{Error, Result};
 use crate::store::days_before;
 use crate::version::{ObjectId, Stamp, Version};
@@ -140,7 +140,7 @@ impl Reader {
 }
 
 impl Writer<'_> {
-    pub(super) fn enrol_dynamic_table(&self, table: ObjectId) -> Result<()> {
+    pub(in crate::catalog) fn enrol_dynamic_table(&self, table: ObjectId) -> Result<()> {
         self.execute("INSERT INTO dynamic_tables (id, failures) VALUES (?, 0) ON CONFLICT DO NOTHING", [table])
             .map(drop)
     }

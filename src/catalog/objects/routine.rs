@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, Directory, Lineage, Object, ObjectKind};
+use crate::catalog::{Definition, Directory, Lineage, Object, ObjectKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::{ColumnType, Name, display_name};
 
@@ -55,7 +55,7 @@ impl Object {
     }
 
     /// `None` for the kinds of object that have no overloads.
-    pub(super) fn overload(&self) -> Option<String> {
+    pub(in crate::catalog) fn overload(&self) -> Option<String> {
         self.routine().map(|routine| families(routine.parameters.iter().map(|parameter| parameter.column_type)))
     }
 }

@@ -3,8 +3,8 @@
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::record::{seal, unseal};
-use super::{Reader, Writer};
+use crate::catalog::record::{seal, unseal};
+use crate::catalog::{Reader, Writer};
 use crate::error::Result;
 use crate::store::days_before;
 use crate::version::{ObjectId, StatementId};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, Lineage};
+use crate::catalog::{Definition, Lineage};
 use crate::error::{Error, Result};
 use crate::version::ObjectId;
 

@@ -1,7 +1,7 @@
 //! Finds the object that a name means, at one version and for one connection.
 
-use super::format::{FIRST_DATABASE, FIRST_SCHEMA};
-use super::{Lineage, Object, ObjectKind, Reader};
+use crate::catalog::format::{FIRST_DATABASE, FIRST_SCHEMA};
+use crate::catalog::{Lineage, Object, ObjectKind, Reader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::LeaseId;
 use crate::types::{Identifier, Name, display_name, suggestion};
@@ -91,7 +91,7 @@ impl Directory<'_> {
         Ok(dropped)
     }
 
-    pub(super) fn visible(&self, mut objects: Vec<Object>) -> Vec<Object> {
+    pub(in crate::catalog) fn visible(&self, mut objects: Vec<Object>) -> Vec<Object> {
         objects.retain(|object| {
             object.owner().is_none_or(|owner| Some(owner) == self.scope.owner) && !object.has_expired(self.now_micros)
         });

@@ -6,7 +6,7 @@
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, Reader, TableDefinition, Writer};
+use crate::catalog::{Catalog, Reader, TableDefinition, Writer};
 use crate::error::Result;
 use crate::store::SealedBytes;
 use crate::types::{Column, ColumnId, IndexKey, PartitionId, SearchMethod};
@@ -72,7 +72,7 @@ impl Reader {
 
 impl Writer<'_> {
     /// If two clones index a partition at once, the second's blob is left for a vacuum.
-    pub(super) fn insert_index(&self, key: IndexKey, blob: u64) -> Result<()> {
+    pub(in crate::catalog) fn insert_index(&self, key: IndexKey, blob: u64) -> Result<()> {
         let values = params![key.partition.0 as i64, key.column.0, key.method as u8, blob as i64];
         self.execute("INSERT INTO search_indexes VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", values).map(drop)
     }

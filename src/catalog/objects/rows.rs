@@ -2,10 +2,10 @@
 
 use rusqlite::params;
 
-use super::known_objects::Question;
-use super::record::{seal, unseal};
-use super::row::Params;
-use super::{Commit, Object, ObjectKind, Reader};
+use super::known::Question;
+use crate::catalog::record::{seal, unseal};
+use crate::catalog::row::Params;
+use crate::catalog::{Commit, Object, ObjectKind, Reader};
 use crate::error::Result;
 use crate::version::{ObjectId, Version};
 
@@ -41,7 +41,12 @@ impl Reader {
         self.objects(sql, params![parent, dropped, version])
     }
 
-    pub(super) fn children_named(&self, parent: ObjectId, name: &str, version: Version) -> Result<Vec<Object>> {
+    pub(in crate::catalog) fn children_named(
+        &self,
+        parent: ObjectId,
+        name: &str,
+        version: Version,
+    ) -> Result<Vec<Object>> {
         let sql = "SELECT name, body FROM objects WHERE parent = ?1 AND dropped = 0 AND name = ?2 AND valid_to > ?3 AND valid_from <= ?3";
         self.known_or_read(Question::Child(parent, name.to_owned()), version, sql, params![parent, name, version])
     }

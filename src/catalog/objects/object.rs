@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
+use crate::catalog::{
     Clustering, Dynamic, FormatOptions, PipeDefinition, Routine, SearchDefinition, StageDefinition, TaskDefinition,
 };
 use crate::store::LeaseId;
@@ -47,7 +47,7 @@ pub enum ObjectKind {
 
 impl ObjectKind {
     /// Two objects in one container can share a name only if they differ in this.
-    pub(super) fn namespace(self) -> Self {
+    pub(in crate::catalog) fn namespace(self) -> Self {
         match self {
             Self::View | Self::Stream => Self::Table,
             Self::Tag => Self::Branch,

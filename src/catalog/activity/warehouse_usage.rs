@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::{Reader, Writer};
+use crate::catalog::{Reader, Writer};
 use crate::error::Result;
 
 const DAYS_KEPT: i64 = 365;

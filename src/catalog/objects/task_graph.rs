@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Activity, Directory, Lineage, ObjectKind, Task, TaskDefinition};
+use crate::catalog::{Activity, Directory, Lineage, ObjectKind, Task, TaskDefinition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::display_name;
 use crate::version::ObjectId;

@@ -5,9 +5,9 @@
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::record::{seal, unseal};
-use super::row::{Params, Row};
-use super::{Catalog, Commit, Durability, Reader, Task, Writer};
+use crate::catalog::record::{seal, unseal};
+use crate::catalog::row::{Params, Row};
+use crate::catalog::{Catalog, Commit, Durability, Reader, Task, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{LeaseId, days_before};
 use crate::version::{ObjectId, Version};

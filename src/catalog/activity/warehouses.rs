@@ -5,8 +5,8 @@ use std::fmt;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::record::{seal, unseal};
-use super::{Reader, Writer};
+use crate::catalog::record::{seal, unseal};
+use crate::catalog::{Reader, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::{Identifier, display_name, suggestion};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, Lineage};
+use crate::catalog::{Definition, Lineage};
 use crate::error::{Error, Result};
 use crate::version::ObjectId;
 
@@ -108,7 +108,7 @@ impl TaskDefinition {
     }
 
     /// One of its settings that concern a whole graph.
-    pub(super) fn root_setting(&self) -> Option<&'static str> {
+    pub(in crate::catalog) fn root_setting(&self) -> Option<&'static str> {
         let settings = [
             ("SCHEDULE", self.schedule.is_some()),
             ("CONFIG", self.config.is_some()),

@@ -3,7 +3,7 @@
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{Reader, Writer};
+use crate::catalog::{Reader, Writer};
 use crate::error::Result;
 use crate::types::{Column, ColumnId, ColumnPath};
 use crate::version::ObjectId;

@@ -1,6 +1,6 @@
 //! The directories that hold Iceberg exports. What each holds is recorded in the directory itself.
 
-use super::{Reader, Writer};
+use crate::catalog::{Reader, Writer};
 use crate::error::Result;
 
 pub(crate) struct ExportRecord {

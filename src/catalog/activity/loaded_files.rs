@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use rusqlite::params;
 
-use super::row::Row;
-use super::{Commit, Reader, Writer};
+use crate::catalog::row::Row;
+use crate::catalog::{Commit, Reader, Writer};
 use crate::error::Result;
 use crate::version::{ObjectId, Version};
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, Directory, Lineage, Object};
+use crate::catalog::{Definition, Directory, Lineage, Object};
 use crate::error::{Error, Result};
 use crate::version::{ObjectId, Version};
 

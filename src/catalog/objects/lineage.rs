@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::format::FIRST_SCHEMA;
-use super::{Definition, Lifetime, Object, ObjectKind, Scope, StreamDefinition, TableDefinition};
+use crate::catalog::format::FIRST_SCHEMA;
+use crate::catalog::{Definition, Lifetime, Object, ObjectKind, Scope, StreamDefinition, TableDefinition};
 use crate::error::{Error, Result};
 use crate::store::{LeaseId, days_before};
 use crate::types::display_name;
