@@ -1,13 +1,11 @@
-//! Work that runs by itself, and work on users' files: tasks, loading, pipes and graphs of dynamic tables.
+//! Work that starts by itself: tasks that are due, files that arrive for pipes, and dynamic tables that fall behind.
 //!
-//! The layers above know only what is named here: what statements call, and the duties that the service runs.
+//! This only decides when. The work is in `sql/`, where a statement can ask for the same by hand.
 
-mod dynamic;
-pub(crate) mod loading;
+mod pipes;
+mod refreshes;
 mod tasks;
-
-pub(crate) use dynamic::Round;
-pub(crate) use tasks::execute_task;
+mod trigger;
 
 use crate::service::Duty;
 
@@ -15,7 +13,7 @@ use crate::service::Duty;
 pub(crate) fn duties() -> Vec<Box<dyn Duty>> {
     vec![
         Box::new(tasks::Scheduler::default()),
-        Box::new(loading::Pipes::default()),
-        Box::new(dynamic::Scheduler::default()),
+        Box::new(pipes::Pipes::default()),
+        Box::new(refreshes::Scheduler::default()),
     ]
 }

@@ -32,6 +32,7 @@ mod session_functions;
 mod settings;
 mod split;
 mod spool;
+pub(crate) mod staging;
 mod statements;
 mod syntax;
 mod tasks;
@@ -45,10 +46,9 @@ pub use session::{Prepared, Session};
 #[cfg(feature = "cli")]
 pub(crate) use settings::size_in_bytes;
 pub use split::{ScriptStatement, StatementSplitter};
-pub(crate) use spool::Spool;
-pub(crate) use statements::{Moment, cycle, refresh_table, tables_read};
+pub(crate) use statements::{LEAST_GAP, Round, due_at};
 pub(crate) use syntax::with_deep_stack;
-pub(crate) use tasks::{GraphOutcome, Schedule, TaskCall, TaskOrder};
+pub(crate) use tasks::{GraphRun, Progress, Schedule, TaskCall, current_state, overlaps_forbidden_run};
 #[cfg(all(feature = "workers", feature = "cli"))]
 pub(crate) use {query::query_threads, remote::Resources, settings::parse_size};
 

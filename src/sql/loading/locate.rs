@@ -2,9 +2,9 @@
 
 use crate::catalog::{Directory, FormatOptions, Lineage, ObjectKind, OptionValue};
 use crate::error::{Error, Result};
-use crate::pipeline::loading::{Selection, Stage};
 use crate::sql::context::Context;
 use crate::sql::files::FileFormat;
+use crate::sql::staging::{Selection, Stage};
 use crate::types::Name;
 use crate::version::ObjectId;
 

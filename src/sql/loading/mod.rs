@@ -1,4 +1,4 @@
-//! What statements and queries say about files, resolved into plans for the pipeline, and what comes back as rows.
+//! What statements and queries say about files, resolved into plans for `sql/staging/`, and what comes back as rows.
 
 mod functions;
 mod history;

@@ -2,10 +2,10 @@
 
 use super::Located;
 use crate::error::{Error, Result};
-use crate::pipeline::loading::{LoadOptions, OnError, UnloadOptions};
 use crate::sql::command::CopyIntoStage;
 use crate::sql::constant::{Constant, Properties};
 use crate::sql::context::Context;
+use crate::sql::staging::{LoadOptions, OnError, UnloadOptions};
 
 /// The options for which a stage can hold defaults.
 pub(super) const FOR_PIPES: [&str; 4] = ["ON_ERROR", "TRUNCATECOLUMNS", "ENFORCE_LENGTH", "MATCH_BY_COLUMN_NAME"];

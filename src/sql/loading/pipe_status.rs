@@ -6,9 +6,9 @@ use serde_json::json;
 use super::functions::pipe_target;
 use crate::catalog::{Lineage, PipeState};
 use crate::error::{ErrorKind, Result};
-use crate::pipeline::loading::pending_files;
 use crate::sql::Session;
 use crate::sql::context::Context;
+use crate::sql::staging::pending_files;
 
 pub(in crate::sql) fn pipe_status(context: &Context<'_>, pipe: &Lineage) -> Result<String> {
     context.inputs.borrow_mut().has_others = true;

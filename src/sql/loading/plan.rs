@@ -11,13 +11,13 @@ use super::locate::{Located, locate, table_stage};
 use super::options::{CopyOptions, FOR_LOADS, FOR_PIPES, Validation, validation};
 use crate::catalog::Lineage;
 use crate::error::{Error, Result};
-use crate::pipeline::loading::{self, Compute, Decoding, LoadPlan, METADATA_COLUMNS, Selection};
 use crate::sql::command::{CopyIntoTable, Transformation};
 use crate::sql::constant::{Constant, Properties};
 use crate::sql::context::Context;
 use crate::sql::convert::{OnError, convert};
 use crate::sql::files::{FileFormat, FileType, ReadOptions, Wanted};
 use crate::sql::query::{field_position, fields_mentioned};
+use crate::sql::staging::{self, Compute, Decoding, LoadPlan, METADATA_COLUMNS, Selection};
 use crate::sql::syntax::{self, with_deep_stack};
 use crate::table::{At, OnRepeat};
 use crate::types::{Column, ColumnType};
@@ -80,8 +80,8 @@ pub(crate) fn plan_load(
         refuse_in_pipe(copy)?;
     }
     let CopyOptions { mut load, truncates, by_name_ignoring_case } = CopyOptions::take_from(&mut given)?;
-    if purpose == Purpose::Pipe && load.on_error == loading::OnError::Abort {
-        load.on_error = loading::OnError::SkipFile(1);
+    if purpose == Purpose::Pipe && load.on_error == staging::OnError::Abort {
+        load.on_error = staging::OnError::SkipFile(1);
     }
     let validation = given.take("VALIDATION_MODE", validation)?;
     given.take("PATTERN", Constant::text)?;

@@ -4,9 +4,9 @@ use arrow::array::RecordBatch;
 
 use crate::catalog::{Load, LoadJob, LoadStatus, RejectedRow};
 use crate::error::Result;
-use crate::pipeline::loading::Stage;
 use crate::sql::describe::{Columns, Report};
 use crate::sql::result::Output;
+use crate::sql::staging::Stage;
 
 pub(in crate::sql) fn load_report(stage: &Stage, loads: &[Load]) -> Result<Output> {
     if loads.is_empty() {

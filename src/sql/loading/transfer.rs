@@ -4,11 +4,11 @@ use chrono::DateTime;
 
 use super::locate;
 use crate::error::{Error, Result};
-use crate::pipeline::loading::{PutOptions, get, md5_sums, put};
 use crate::sql::command::{FileAction, FileCommand};
 use crate::sql::constant::{Constant, Properties};
 use crate::sql::context::Context;
 use crate::sql::describe::Report;
+use crate::sql::staging::{PutOptions, get, md5_sums, put};
 
 pub(in crate::sql) fn file_command(context: &Context<'_>, command: &FileCommand) -> Result<Report> {
     let (mut given, monitor) = (Properties::of_texts(&command.options)?, &context.statement.monitor);

@@ -5,11 +5,10 @@ use datafusion::sql::sqlparser::ast::ObjectName;
 use super::{Answer, Session};
 use crate::catalog::{Flavor, Lineage, ObjectKind};
 use crate::error::{Error, ErrorKind, Result};
-use crate::pipeline::Round;
 use crate::sql::command::DynamicCommand;
 use crate::sql::context::Context;
 use crate::sql::describe;
-use crate::sql::statements::verify;
+use crate::sql::statements::{Round, verify};
 
 fn find(context: &Context<'_>, name: &ObjectName, flavor: Flavor) -> Result<Lineage> {
     context.statement.resolve_any(&context.planner().name(name)?, ObjectKind::Table)?.expect_flavor(flavor)

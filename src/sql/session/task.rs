@@ -1,4 +1,4 @@
-//! A session's part in tasks: it runs one task's body, or has the pipeline run a graph.
+//! A session's part in tasks: it runs one task's body, or a whole graph.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::sql::constant::Constant;
 use crate::sql::context::Context;
 use crate::sql::describe::Report;
 use crate::sql::syntax::with_deep_stack;
-use crate::sql::{TaskCall, TaskOrder};
+use crate::sql::tasks::{TaskCall, TaskOrder, execute_task};
 use crate::warehouse::{Claim, Service};
 use crate::{Database, Monitor};
 
@@ -46,7 +46,7 @@ impl Session {
                     self.read(|context| context.statement.resolve(&context.planner().name(&name)?, ObjectKind::Task))?;
                 let callers = self.settings.task.as_ref().map(|call| call.roots.clone()).unwrap_or_default();
                 let order = TaskOrder { root, retries_last, callers };
-                let outcome = crate::pipeline::execute_task(&self.database, &order, &self.monitor)?;
+                let outcome = execute_task(&self.database, &order, &self.monitor)?;
                 self.answer_for_several(outcome.into_output(&order.root, awaits)?)
             }
             TaskCommand::SetReturnValue(call) => self.read(|context| {

@@ -8,7 +8,6 @@ use super::Running;
 use super::insert::start;
 use crate::catalog::Lineage;
 use crate::error::{Error, Result};
-use crate::pipeline::loading::{first_rows, load, unload, visit_errors};
 use crate::sql::command::{CopyIntoStage, CopyIntoTable, parse_query};
 use crate::sql::context::Context;
 use crate::sql::loading::{Purpose, Validation, load_report, locate, plan_load, rejected_batch, unload_options};
@@ -16,6 +15,7 @@ use crate::sql::query::Planner;
 use crate::sql::result::Output;
 use crate::sql::settings::Settings;
 use crate::sql::spool::Spool;
+use crate::sql::staging::{first_rows, load, unload, visit_errors};
 use crate::table::Statement;
 use crate::types::arrow_schema;
 

@@ -18,7 +18,7 @@ use datafusion::sql::sqlparser::ast::ObjectName;
 
 pub(super) use self::copy::lock_for_load;
 pub(super) use self::dynamic::{CustomReading, read_materialized_view, verify};
-pub(crate) use self::dynamic::{Moment, cycle, refresh_table, tables_read};
+pub(crate) use self::dynamic::{LEAST_GAP, Round, due_at};
 #[cfg(feature = "workers")]
 pub(super) use self::insert::assigned;
 pub(super) use self::many::change_for_each;

@@ -7,7 +7,6 @@ use crate::catalog::{
     Definition, FormatOptions, Lineage, ObjectKind, OptionValue, PipeDefinition, PipeFile, PipeState, StageDefinition,
 };
 use crate::error::{Error, Result};
-use crate::pipeline::loading::{Selection, StagedFile, checked_url, pending_files};
 use crate::sql::Session;
 use crate::sql::command::{FileClauses, FileObject};
 use crate::sql::constant::{Constant, Properties};
@@ -15,6 +14,7 @@ use crate::sql::describe::Report;
 use crate::sql::files::FileFormat;
 use crate::sql::loading::{FORMAT_NAME, check_stage_options, format_of};
 use crate::sql::result::Output;
+use crate::sql::staging::{Selection, StagedFile, checked_url, pending_files};
 use crate::store::days_before;
 use crate::table::NewObject;
 use crate::types::{Name, display_name};

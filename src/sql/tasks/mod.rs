@@ -1,16 +1,24 @@
-//! What the words in a task's definition mean, and what its statements can ask about their run.
+//! Tasks: what the words in their definitions mean, and the run of a graph, whether by hand or by the scheduler.
 //!
-//! Running tasks is the pipeline's work. `EXECUTE TASK` reaches it with a [`TaskOrder`].
+//! A run begins with one write to the catalog, which checks the overlap policy, takes the tick and records the root as
+//! under way. So however many processes try, one gets each tick.
 
+mod body;
 mod call;
 mod condition;
+mod execute;
 mod options;
+mod progress;
+mod run;
 mod schedule;
 
 pub(crate) use call::TaskCall;
 pub(super) use call::{FUNCTIONS, function};
 pub(super) use condition::checked_condition;
+pub(super) use execute::execute_task;
 pub(super) use options::set_options;
+pub(crate) use progress::Progress;
+pub(crate) use run::{GraphRun, current_state, overlaps_forbidden_run};
 pub(crate) use schedule::Schedule;
 
 use super::describe::Report;

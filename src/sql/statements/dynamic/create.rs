@@ -2,6 +2,7 @@
 //!
 //! The tables upstream are refreshed first. The new table and its first rows then commit together.
 
+use super::graph::Round;
 use super::refresh::{Moment, advance, not_incremental, record_at_commit, refresh_table};
 use super::{columns, custom, on_behalf_of, options, settings_of, tables_read};
 use crate::catalog::{
@@ -9,7 +10,6 @@ use crate::catalog::{
     RefreshTrigger, TableDefinition,
 };
 use crate::error::{Error, ErrorKind, Result};
-use crate::pipeline::Round;
 use crate::sql::command::{CreateDynamic, DynamicBody};
 use crate::sql::constant::{Constant, Properties};
 use crate::sql::context::Context;

@@ -13,7 +13,7 @@ use crate::types::{Name, display_name};
 use crate::version::ObjectId;
 
 /// The error for a path of objects, each of which reads the next, and the last the first.
-pub(crate) fn cycle(path: &[Lineage]) -> Error {
+pub(super) fn cycle(path: &[Lineage]) -> Error {
     let names: Vec<_> = path.iter().chain(path.first()).map(|step| display_name(&step.object.name)).collect();
     Error::invalid(format!("dynamic tables cannot form a cycle, as in {}; break it", names.join(" reads ")))
 }

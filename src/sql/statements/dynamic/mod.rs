@@ -1,22 +1,26 @@
-//! Dynamic tables and materialized views: defining them, and everything around the refresh of one.
+//! Dynamic tables and materialized views: defining them, and everything around their refreshes.
 //!
-//! `sql/refresh/` works out the rows of a query's refresh, and `pipeline/dynamic/` refreshes graphs.
+//! `sql/refresh/` works out the rows of a query's refresh.
 
 mod alter;
 mod columns;
 mod create;
 mod custom;
 mod cycles;
+mod due;
+mod graph;
 mod materialized;
 mod options;
 mod refresh;
+mod round;
 mod verify;
 
 pub(in crate::sql) use custom::CustomReading;
-pub(crate) use cycles::cycle;
 pub(super) use cycles::refuse_cycles_at_commit;
+pub(crate) use due::{LEAST_GAP, due_at};
+pub(crate) use graph::Round;
 pub(in crate::sql) use materialized::read_materialized_view;
-pub(crate) use refresh::{Moment, refresh_table, tables_read};
+use refresh::tables_read;
 pub(in crate::sql) use verify::verify;
 
 use crate::catalog::Lineage;

@@ -47,7 +47,7 @@ impl Moment {
 }
 
 /// What a refresh did.
-pub(crate) struct Done {
+pub(super) struct Done {
     pub record: Refresh,
     /// Whether another would find nothing to do, for as long as no table changes.
     pub is_settled: bool,
@@ -60,7 +60,7 @@ pub(super) struct Work {
 }
 
 /// The tables that the definition reads, as its names stand now.
-pub(crate) fn tables_read(statement: &mut Statement<'_>, table: &Lineage) -> Result<Vec<ObjectId>> {
+pub(super) fn tables_read(statement: &mut Statement<'_>, table: &Lineage) -> Result<Vec<ObjectId>> {
     let dynamic = table.dynamic()?;
     on_behalf_of(statement, table, |statement| match dynamic.mode {
         RefreshMode::Custom => custom::bind(statement, table).map(|read| read.tables),
@@ -70,7 +70,7 @@ pub(crate) fn tables_read(statement: &mut Statement<'_>, table: &Lineage) -> Res
 
 /// Refreshes a table that is locked, or is being created. Its rows, its offsets and the record of the refresh commit
 /// together. If there was nothing to do, the transaction is left empty and the record is the caller's to keep.
-pub(crate) fn refresh_table(
+pub(super) fn refresh_table(
     statement: &mut Statement<'_>,
     table: &Lineage,
     moment: &Moment,

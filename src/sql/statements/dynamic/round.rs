@@ -7,11 +7,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::due::due_at;
 use super::graph::{Round, Step};
-use super::scheduler::due_at;
+use super::refresh::{Moment, refresh_table};
 use crate::catalog::{Durability, Ending, Flavor, Lineage, Refresh, RefreshTrigger, Suspension};
 use crate::error::{Error, ErrorKind, Result};
-use crate::sql::{Moment, refresh_table};
 use crate::table::{Statement, Transaction};
 use crate::version::{ObjectId, Stamp, StatementId};
 use crate::{Database, Monitor};
@@ -55,7 +55,7 @@ impl Round {
     }
 
     /// Returns the records, if no table had anything to do or will have until the database changes.
-    pub(super) fn run_on_schedule(
+    pub fn run_on_schedule(
         self,
         database: &Database,
         monitor: &Monitor,

@@ -6,13 +6,11 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::progress::Progress;
-use super::run::{GraphRun, current_state, overlaps_forbidden_run};
 use super::trigger::Trigger;
 use crate::catalog::{Attempt, Directory, ObjectKind, Origin, RootState, RunState, Task, TaskGraph, TaskSet, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::service::Duty;
-use crate::sql::Schedule;
+use crate::sql::{GraphRun, Progress, Schedule, current_state, overlaps_forbidden_run};
 use crate::version::Version;
 use crate::{Database, Monitor};
 
@@ -20,7 +18,7 @@ const MAX_RUNS_AT_ONCE: usize = 64;
 const PAUSE_WHEN_FULL: Duration = Duration::from_millis(5);
 
 #[derive(Default)]
-pub(crate) struct Scheduler {
+pub(super) struct Scheduler {
     /// The resumed roots that start by themselves, as of the version in which tasks last changed.
     roots: Vec<Root>,
     tasks_changed_in: Version,

@@ -61,7 +61,7 @@ impl Selection {
     }
 
     /// Equal for two selections without names that choose the same files.
-    pub(super) fn identity(&self) -> (String, Option<&str>) {
+    pub fn identity(&self) -> (String, Option<&str>) {
         (self.stage.key(&self.prefix), self.pattern.as_ref().map(Regex::as_str))
     }
 

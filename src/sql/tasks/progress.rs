@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 
 const MAX_TASKS_AT_ONCE: usize = 32;
 
-pub(super) struct Progress {
+pub(crate) struct Progress {
     pub graph: Arc<TaskGraph>,
     pub attempt: Attempt,
     /// The latest attempt at each task, unless that is to be made again.
@@ -101,7 +101,7 @@ impl Progress {
     }
 
     /// Returns the task's record, in which a failure has the state `if_failed`.
-    pub fn end(&mut self, position: usize, ending: Ending, if_failed: RunState, now: i64) -> Option<TaskRun> {
+    pub(super) fn end(&mut self, position: usize, ending: Ending, if_failed: RunState, now: i64) -> Option<TaskRun> {
         let run = self.runs[position].as_mut()?;
         (run.query_id, run.return_value, run.ended_at) = (ending.query_id, ending.return_value, Some(now));
         run.state = ending.state.unwrap_or_else(|error| {

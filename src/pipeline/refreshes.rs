@@ -9,24 +9,19 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::Round;
-use crate::catalog::{Directory, Durability, Dynamic, Flavor, Lag, Lineage, Refresh, RefreshState};
+use crate::catalog::{Directory, Durability, Flavor, Lineage, Refresh, RefreshState};
 use crate::error::{Error, ErrorKind, Result};
 use crate::service::Duty;
-use crate::sql::with_deep_stack;
+use crate::sql::{LEAST_GAP, Round, due_at, with_deep_stack};
 use crate::table::{Engine, is_unchanged};
 use crate::version::{ObjectId, Version};
 use crate::{Database, Monitor};
 
 const MAX_ROUNDS_AT_ONCE: usize = 16;
 const PAUSE_WHILE_BUSY: Duration = Duration::from_millis(20);
-const SECOND: i64 = 1_000_000;
-const FIRST_RETRY: i64 = 60 * SECOND;
-/// The least time between two rounds for one table, which bounds those that end before they can record anything.
-const LEAST_GAP: i64 = SECOND / 2;
 
 #[derive(Default)]
-pub(crate) struct Scheduler {
+pub(super) struct Scheduler {
     /// The tables that ask for refreshes themselves, as of `looked_at`.
     roots: Vec<Root>,
     looked_at: Version,
@@ -43,23 +38,6 @@ struct Root {
     table: Lineage,
     /// Itself, and the tables upstream.
     graph: Vec<ObjectId>,
-}
-
-/// When a table should next be refreshed. A quarter of its lag is left for the refresh itself.
-pub(super) fn due_at(dynamic: &Dynamic, state: RefreshState) -> i64 {
-    let period = match dynamic.lag {
-        Lag::Seconds(seconds) => i64::from(seconds) * SECOND / 4 * 3,
-        Lag::Downstream | Lag::Unscheduled => LEAST_GAP,
-    };
-    let data_micros = state.data.map(|data| data.micros);
-    match state.attempted_at {
-        Some(attempted_at) if state.failures > 0 => {
-            let longest = if dynamic.flavor == Flavor::MaterializedView { i64::MAX } else { period };
-            attempted_at + longest.min(FIRST_RETRY << (state.failures - 1).min(6))
-        }
-        _ if dynamic.flavor == Flavor::MaterializedView => i64::MIN,
-        _ => data_micros.map_or(i64::MIN, |micros| micros + period),
-    }
 }
 
 impl Duty for Scheduler {

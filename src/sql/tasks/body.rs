@@ -3,9 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use super::TaskCall;
 use crate::catalog::{RunState, Task};
 use crate::error::{Error, Result};
-use crate::sql::TaskCall;
 use crate::{Database, Monitor, Session};
 
 pub(super) struct Ending {

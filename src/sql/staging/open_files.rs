@@ -11,7 +11,7 @@ use super::staged_file::StagedFile;
 const OWNER_WRITES: u32 = 0o200;
 
 /// By inode.
-pub(super) struct OpenForWriting(HashSet<u64>);
+pub(crate) struct OpenForWriting(HashSet<u64>);
 
 impl OpenForWriting {
     pub fn in_stage(stage: &Stage) -> Self {

@@ -5,14 +5,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::in_directory::Directories;
-use super::open_files::OpenForWriting;
-use super::selection::Selection;
-use super::stage::Listing;
-use super::staged_file::StagedFile;
 use crate::catalog::{Lineage, ObjectKind, PipeFile, PipeState, Reader};
 use crate::error::{ErrorKind, Result};
 use crate::service::Duty;
+use crate::sql::staging::{Directories, OpenForWriting, Selection, StagedFile, list_pending};
 use crate::version::{ObjectId, Version};
 use crate::{Database, Monitor, Session};
 
@@ -20,12 +16,9 @@ use crate::{Database, Monitor, Session};
 const SETTLING_MICROS: i64 = 3_000_000;
 const MAX_FILES_PER_BATCH: usize = 2000;
 const MAX_BYTES_PER_BATCH: u64 = 256 << 20;
-/// What browsers, editors and copying tools call a file until it is complete.
-const UNFINISHED_ENDINGS: [&str; 10] =
-    [".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".download", ".inprogress", "._copying_", "~"];
 
 #[derive(Default)]
-pub(crate) struct Pipes {
+pub(super) struct Pipes {
     watches: BTreeMap<ObjectId, Watch>,
     looked_at: Version,
     /// The last error of each pipe, so that one which persists is reported once.
@@ -39,25 +32,6 @@ struct Watch {
     directories: Directories,
     /// By path, each with the time since which it has been seen to stay as it is.
     pending: BTreeMap<String, (StagedFile, i64)>,
-}
-
-fn list_pending(selection: &Selection, takes_new: bool, met: &HashMap<String, PipeFile>) -> Result<Listing> {
-    selection.list(&|path| match met.get(&selection.stage.key(path)) {
-        None => {
-            let path = path.to_lowercase();
-            takes_new && !UNFINISHED_ENDINGS.iter().any(|ending| path.ends_with(ending))
-        }
-        Some(state) => *state == PipeFile::Queued,
-    })
-}
-
-/// The files that are queued and, with `takes_new`, those that the pipe has not met.
-pub(crate) fn pending_files(
-    selection: &Selection,
-    takes_new: bool,
-    met: &HashMap<String, PipeFile>,
-) -> Result<Vec<StagedFile>> {
-    Ok(list_pending(selection, takes_new, met)?.files)
 }
 
 impl Duty for Pipes {

@@ -21,7 +21,7 @@ pub(super) struct InDirectory {
 
 /// The directories that a listing went through, each with its state if that can be relied on.
 #[derive(Default)]
-pub(super) struct Directories(Vec<(PathBuf, Option<FileState>)>);
+pub(crate) struct Directories(Vec<(PathBuf, Option<FileState>)>);
 
 impl Directories {
     /// Whether another listing would find the same names.

@@ -1,9 +1,10 @@
 //! Finds the tables that must be refreshed together, by what their names mean now.
 
+use super::cycles::cycle;
+use super::refresh::tables_read;
 use crate::catalog::Lineage;
 use crate::error::Result;
 use crate::limits::{MAX_DYNAMIC_DEPTH, at_most};
-use crate::sql::{cycle, tables_read};
 use crate::table::Statement;
 use crate::version::ObjectId;
 

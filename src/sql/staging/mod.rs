@@ -1,6 +1,6 @@
 //! Moves users' files in and out: stages, loads, unloads and pipes.
 //!
-//! The SQL layer resolves names and compiles expressions, and hands over a plan. A load's record of its files commits
+//! `sql/loading/` resolves names and compiles expressions, and hands over a plan. A load's record of its files commits
 //! with its rows, so each file loads once whatever fails.
 
 mod content;
@@ -9,7 +9,7 @@ mod in_bucket;
 mod in_directory;
 mod load;
 mod open_files;
-mod pipes;
+mod pending;
 mod read_ahead;
 mod selection;
 mod shape;
@@ -22,9 +22,10 @@ mod validate;
 
 pub(crate) use content::OpenFile;
 pub(crate) use decode::{Decoding, METADATA_COLUMNS};
+pub(crate) use in_directory::Directories;
 pub(crate) use load::{LoadOptions, LoadPlan, OnError, load, load_for_pipe};
-pub(super) use pipes::Pipes;
-pub(crate) use pipes::pending_files;
+pub(crate) use open_files::OpenForWriting;
+pub(crate) use pending::{list_pending, pending_files};
 pub(crate) use selection::Selection;
 pub(crate) use shape::Compute;
 pub(crate) use stage::{Stage, checked_url};

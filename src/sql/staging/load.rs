@@ -18,7 +18,7 @@ use crate::catalog::{
     Catalog, Durability, Lineage, Load, LoadJob, LoadStatus, LoadedFile, PipeFile, PipeState, RejectedRow,
 };
 use crate::error::{Error, ErrorKind, Result};
-use crate::sql::Spool;
+use crate::sql::spool::Spool;
 use crate::table::{At, OnRepeat, RowRules, Statement, TableWriter};
 use crate::types::{Column, ColumnDefault};
 

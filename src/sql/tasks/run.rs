@@ -11,12 +11,12 @@ use crossbeam::channel::{Sender, unbounded};
 
 use super::body::{self, Ending};
 use super::progress::Progress;
+use super::{GraphOutcome, TaskCall};
 use crate::catalog::{
     Activity, Catalog, Commit, Definition, Durability, Origin, Overlap, Reader, RootState, RunState, Task, TaskGraph,
     TaskRun, Writer,
 };
 use crate::error::{Error, ErrorKind, Result};
-use crate::sql::{GraphOutcome, TaskCall};
 use crate::store::Lease;
 use crate::version::ObjectId;
 use crate::{Database, Monitor};
@@ -24,7 +24,7 @@ use crate::{Database, Monitor};
 /// How often, in real time, a run looks at the clock and for a request to stop.
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 
-pub(super) fn overlaps_forbidden_run(reader: &Reader, root: &Task) -> Result<bool> {
+pub(crate) fn overlaps_forbidden_run(reader: &Reader, root: &Task) -> Result<bool> {
     let running = reader.running_tasks(root.id())?;
     Ok(match root.definition.overlap.unwrap_or_default() {
         Overlap::Never => !running.is_empty(),
@@ -34,13 +34,13 @@ pub(super) fn overlaps_forbidden_run(reader: &Reader, root: &Task) -> Result<boo
 }
 
 /// The root's state, in which the graph's version has gone up if it has changed since its last run.
-pub(super) fn current_state(reader: &Reader, graph: &TaskGraph) -> Result<RootState> {
+pub(crate) fn current_state(reader: &Reader, graph: &TaskGraph) -> Result<RootState> {
     let (state, fingerprint) = (reader.root_state(graph.root().id())?, graph.fingerprint()?);
     let graph_version = state.graph_version.saturating_add(u32::from(state.fingerprint != fingerprint));
     Ok(RootState { graph_version, fingerprint, ..state })
 }
 
-pub(super) struct GraphRun {
+pub(crate) struct GraphRun {
     database: Database,
     lease: Lease,
     progress: Progress,

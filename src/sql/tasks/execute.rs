@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::progress::Progress;
 use super::run::{GraphRun, current_state, overlaps_forbidden_run};
+use super::{GraphOutcome, TaskOrder};
 use crate::catalog::{Attempt, Origin, Task, TaskGraph, Writer};
 use crate::error::{Error, ErrorKind, Result};
-use crate::sql::{GraphOutcome, TaskOrder};
 use crate::{Database, Monitor};
 
 const MAX_NESTING: usize = 16;

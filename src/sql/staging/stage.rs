@@ -38,7 +38,7 @@ pub(super) enum Home {
 }
 
 #[derive(Default)]
-pub(super) struct Listing {
+pub(crate) struct Listing {
     /// In the order of their paths.
     pub files: Vec<StagedFile>,
     pub directories: Directories,
@@ -138,7 +138,7 @@ impl Stage {
         format!("{}{path}", self.identity)
     }
 
-    pub(super) fn is_in_bucket(&self) -> bool {
+    pub fn is_in_bucket(&self) -> bool {
         matches!(self.home, Home::Bucket(_))
     }
 
@@ -154,7 +154,7 @@ impl Stage {
         }
     }
 
-    pub(super) fn look_again(&self, file: &StagedFile) -> Result<Option<StagedFile>> {
+    pub fn look_again(&self, file: &StagedFile) -> Result<Option<StagedFile>> {
         match &self.home {
             Home::Directory(_) => file_at(&file.path, file.place.clone()),
             Home::Bucket(bucket) => {
