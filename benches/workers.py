@@ -74,7 +74,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         sessions, workers = [], []
         for count in PLACES.values():
-            session, own = Firndb(arguments.firndb, Path(scratch, "db")), [Worker(arguments.firndb) for _ in range(count)]
+            session, own = (
+                Firndb(arguments.firndb, Path(scratch, "db")),
+                [Worker(arguments.firndb) for _ in range(count)],
+            )
             session.run("ALTER SESSION SET USE_CACHED_RESULT = FALSE")
             if own:
                 session.run(f"CREATE WAREHOUSE w{count} WORKERS = ({', '.join(repr(worker.url) for worker in own)})")
