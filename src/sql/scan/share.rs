@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::monitor::{Monitor, Technique};
 use crate::prune::Filter;
 use crate::sql::remote::{can_send_expression, encode_expression};
-use crate::table::{Outpost, Piece, Portion, Rows, Snapshot, Task};
+use crate::table::{Outpost, Piece, Portion, Rows, Snapshot, Source, Task};
 
 #[derive(Clone, Copy)]
 pub(in crate::sql) enum Dealing {
@@ -67,7 +67,7 @@ impl TableScanExec {
         let unset = unset.iter().map(|filter| &filter.condition).filter(|condition| can_send_expression(condition));
         let runtime_filters: Vec<Bytes> = unset.map(encode_expression).collect::<Result<_>>()?;
         let narrowing = RuntimeFilters::new(&set).current(self.plan.columns())?;
-        let visits = self.visits_left_by(&narrowing);
+        let visits = self.visits_left_by(&narrowing, &snapshot.source)?;
         let mut filters: Vec<Filter> =
             narrowing.iter().map(|(_, it)| it.clone()).filter(SentFilter::can_hold).collect();
         let is_narrowed = !filters.is_empty();
@@ -104,19 +104,20 @@ impl TableScanExec {
     }
 
     /// The partitions that may be needed, in the order in which one lane would read them.
-    fn visits_left_by(&self, narrowing: &[(Technique, Filter)]) -> Vec<Visit> {
+    fn visits_left_by(&self, narrowing: &[(Technique, Filter)], source: &Source) -> Result<Vec<Visit>> {
         self.plan.monitor.credit_rest_to(Technique::Limit);
         let mut visits = Visit::all(&self.plan, None, self.limit.is_some()).to_vec();
         for (technique, filter) in narrowing {
             let possible = filter.judge_each(&visits, |visit, column| visit.stats(&self.plan, column)).possible;
-            let mut verdicts = possible.iter();
-            visits.retain(|visit| {
-                let is_possible = verdicts.next().unwrap_or(true);
-                if !is_possible {
-                    self.tasks_of(visit).iter().for_each(|task| self.plan.skip(task, *technique));
+            for (visit, is_possible) in std::mem::take(&mut visits).into_iter().zip(&possible) {
+                self.plan.monitor.check_cancelled()?;
+                let tasks = self.tasks_of(&visit);
+                if is_possible && source.may_find(tasks, filter)? {
+                    visits.push(visit);
+                } else {
+                    tasks.iter().for_each(|task| self.plan.skip(task, *technique));
                 }
-                is_possible
-            });
+            }
         }
         let mut wanted = self.limit.map_or(u64::MAX, |limit| limit as u64);
         visits.retain(|visit| {
@@ -126,7 +127,7 @@ impl TableScanExec {
             }
             is_needed
         });
-        visits
+        Ok(visits)
     }
 
     fn owners(&self, visits: &[Visit], snapshot: &Snapshot, workers: &[Url], dealing: Dealing) -> Result<Vec<usize>> {

@@ -82,6 +82,14 @@ impl Source {
         })
     }
 
+    /// Whether the indexes leave any row of these tasks, which are of one partition.
+    #[cfg(feature = "workers")]
+    pub(crate) fn may_find(&self, tasks: &[Task], filter: &Filter) -> Result<bool> {
+        let zones: Vec<_> = tasks.iter().map(|task| task.positions.clone()).collect();
+        let possible = self.search(tasks[0].partition, &zones, filter).map_err(|error| self.blame(error))?;
+        Ok(possible.count_set_bits() > 0)
+    }
+
     /// Leaves out the tasks that an index rules out, without opening their partitions.
     pub(super) fn searched(&self, tasks: Vec<Task>, filter: &Filter) -> Result<Vec<Task>> {
         if filter.keeps_all() || self.table.table_definition()?.search.targets.is_empty() {

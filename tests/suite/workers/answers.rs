@@ -164,6 +164,12 @@ fn workers_prune_while_they_run_and_report_what_they_read() {
             "{query}"
         );
     }
+    pair.here("CREATE TABLE indexed LIKE t");
+    pair.here("ALTER TABLE indexed ADD SEARCH OPTIMIZATION ON EQUALITY(s)");
+    pair.here("INSERT INTO indexed SELECT * FROM t");
+    assert_eq!(pair.agree("SELECT id FROM indexed JOIN (VALUES (MD5(5)), (MD5(-1))) AS few (x) ON s = x"), ["5"]);
+    assert_eq!(pair.coordinator.monitor().stats().partitions_scanned, 1);
+
     pair.agree("SELECT s FROM t ORDER BY id DESC LIMIT 2");
     let scan = &pair.coordinator.monitor().scans()[0];
     assert!(scan.skipped_by_top_k >= 6 && scan.skipped_by_top_k + scan.partitions_scanned == 10, "{scan:?}");
