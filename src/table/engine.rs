@@ -180,10 +180,10 @@ pub(crate) struct Engine {
     pub backlogs: Backlogs,
     pub workers: Workers,
     #[cfg(feature = "sql")]
-    pub warehouses: crate::warehouse::Warehouses,
+    pub warehouses: Arc<crate::warehouse::Warehouses>,
     pub thresholds: Thresholds,
     pub compile_expression: CompileExpression,
-    memory_limit: AtomicU64,
+    memory_limit: Arc<AtomicU64>,
 }
 
 /// The share of the memory limit that decoded data may take. The rest is for work in progress.
@@ -198,6 +198,7 @@ impl Engine {
         let catalog = Arc::new(Catalog::open(disk, homes, options.clock.clone())?);
         options.disk_cache.inspect(|bytes| catalog.storage.limit_cache(*bytes));
         let memory_limit = options.memory_limit.unwrap_or_else(default_memory_limit);
+        let shared_limit = Arc::new(AtomicU64::new(memory_limit));
         let threads = options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         Ok(Self {
             partitions: PartitionCache::new(
@@ -208,13 +209,13 @@ impl Engine {
             manifests: Manifests::new(catalog.clone(), memory_limit / 8),
             indexes: OpenIndexes::new(memory_limit / 16),
             #[cfg(feature = "sql")]
-            warehouses: crate::warehouse::Warehouses::new(catalog.clone()),
+            warehouses: Arc::new(crate::warehouse::Warehouses::new(catalog.clone(), shared_limit.clone())),
             catalog,
             backlogs: Backlogs::default(),
             workers: Workers::new(threads),
             thresholds: options.thresholds,
             compile_expression,
-            memory_limit: memory_limit.into(),
+            memory_limit: shared_limit,
         })
     }
 

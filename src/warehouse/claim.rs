@@ -13,18 +13,17 @@ use serde::{Deserialize, Serialize};
 use super::Service;
 use super::crew::Crew;
 use super::pool::{Pool, SECOND, Standing, Ticket};
-use super::registry::Shared;
+use super::registry::{Shared, Warehouses};
 use crate::Monitor;
 use crate::catalog::{Durability, Warehouse};
 use crate::compute::Cluster;
 use crate::error::{Error, ErrorKind, Result};
-use crate::table::Engine;
 use crate::types::{Identifier, display_name};
 
 const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 pub(crate) struct Claim {
-    engine: Arc<Engine>,
+    warehouses: Arc<Warehouses>,
     name: String,
     service: Service,
     state: Mutex<State>,
@@ -88,15 +87,15 @@ fn suspended(warehouse: &Warehouse) -> Error {
 }
 
 impl Claim {
-    pub fn new(engine: &Arc<Engine>, warehouse: &Warehouse, service: Service) -> Self {
-        Self { engine: engine.clone(), name: warehouse.name.clone(), service, state: Mutex::default() }
+    pub fn new(warehouses: &Arc<Warehouses>, warehouse: &Warehouse, service: Service) -> Self {
+        Self { warehouses: warehouses.clone(), name: warehouse.name.clone(), service, state: Mutex::default() }
     }
 
     /// For a task or dynamic table. `None` is this process, which is also what an unknown name means.
-    pub fn if_known(engine: &Arc<Engine>, name: Option<&str>, service: Service) -> Result<Option<Self>> {
+    pub fn if_known(warehouses: &Arc<Warehouses>, name: Option<&str>, service: Service) -> Result<Option<Self>> {
         let Some(name) = name else { return Ok(None) };
-        let found = engine.catalog.read(|reader| reader.warehouse_if_any(&Identifier::lenient(name)))?;
-        Ok(found.map(|warehouse| Self::new(engine, &warehouse, service)))
+        let found = warehouses.catalog().read(|reader| reader.warehouse_if_any(&Identifier::lenient(name)))?;
+        Ok(found.map(|warehouse| Self::new(warehouses, &warehouse, service)))
     }
 
     pub fn name(&self) -> &str {
@@ -148,13 +147,13 @@ impl Claim {
         }
         let (place, number, crew) = loop {
             monitor.check_cancelled()?;
-            let (asked_at, place) = (self.engine.catalog.clock.now_micros(), self.enqueue(monitor)?);
+            let (asked_at, place) = (self.warehouses.catalog().clock.now_micros(), self.enqueue(monitor)?);
             if let Some((number, crew)) = self.await_cluster(&place, asked_at, visit)? {
                 break (place, number, crew);
             }
         };
         (visit.cluster, visit.size) = (Some(number), crew.size().map(|size| size.name().to_owned()));
-        let cluster = crew.ready(&self.name, &self.engine, monitor, &mut visit.provisioning_micros);
+        let cluster = crew.ready(&self.name, &self.warehouses, monitor, &mut visit.provisioning_micros);
         let cluster = cluster.map_err(|error| error.within(format_args!("warehouse {}", display_name(&self.name))))?;
         Ok(Turn { place: Mutex::new(Some(place)), cluster, _crew: crew })
     }
@@ -163,9 +162,9 @@ impl Claim {
         static TICKETS: AtomicU64 = AtomicU64::new(0);
         let (warehouse, ticket) = (self.resumed()?, TICKETS.fetch_add(1, Ordering::Relaxed));
         let join = |pool: &mut Pool| (!pool.awaits_resume()).then(|| pool.enqueue(ticket, self.service));
-        self.engine.warehouses.with_pool(&warehouse, join)?.ok_or_else(|| suspended(&warehouse))?;
+        self.warehouses.with_pool(&warehouse, join)?.ok_or_else(|| suspended(&warehouse))?;
         Ok(Place {
-            shared: self.engine.warehouses.shared.clone(),
+            shared: self.warehouses.shared.clone(),
             warehouse: warehouse.id,
             ticket,
             monitor: monitor.clone(),
@@ -175,7 +174,7 @@ impl Claim {
 
     /// The warehouse's record, in which any order to suspend has been lifted.
     fn resumed(&self) -> Result<Warehouse> {
-        let (catalog, name) = (&self.engine.catalog, Identifier::exact(&self.name));
+        let (catalog, name) = (self.warehouses.catalog(), Identifier::exact(&self.name));
         let warehouse = catalog.read(|reader| reader.warehouse_if_any(&name))?.ok_or_else(|| {
             let cause = format!("warehouse {} has been dropped or renamed", display_name(&self.name));
             Error::new(ErrorKind::NotFound, format!("{cause}; use another, or USE WAREHOUSE NONE"))
@@ -199,7 +198,7 @@ impl Claim {
         let (queued_before, mut has_queued) = (visit.queued_micros, false);
         loop {
             let found = place.shared.update(|pools| pools.get(&place.warehouse).map(look));
-            let now = self.engine.catalog.clock.now_micros();
+            let now = self.warehouses.catalog().clock.now_micros();
             has_queued |= matches!(found, Some((Standing::Queued, _)));
             if has_queued {
                 visit.queued_micros = queued_before + (now - asked_at).max(0);

@@ -6,12 +6,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use uuid::Uuid;
 
+use super::Warehouses;
 use super::process::{Process, Resources};
 use crate::Monitor;
 use crate::catalog::{WarehouseDefinition, WarehouseSize};
 use crate::compute::Cluster;
 use crate::error::Result;
-use crate::table::Engine;
 
 /// Larger sizes have more threads in each.
 const MAX_PROCESSES: usize = 8;
@@ -50,11 +50,11 @@ impl Crew {
     pub fn ready(
         &self,
         name: &str,
-        engine: &Engine,
+        warehouses: &Warehouses,
         monitor: &Monitor,
         waited_micros: &mut i64,
     ) -> Result<Arc<Cluster>> {
-        let (began, mut has_waited) = (engine.catalog.clock.now_micros(), false);
+        let (began, mut has_waited) = (warehouses.catalog().clock.now_micros(), false);
         let mut hands = loop {
             match self.hands.try_lock_for(CANCEL_CHECK_INTERVAL) {
                 Some(hands) => break hands,
@@ -64,13 +64,13 @@ impl Crew {
         };
         if let Some(size) = self.size() {
             let count = size.threads().min(MAX_PROCESSES);
-            let share = engine.memory_limit() / count as u64 / u64::from(self.definition.max_clusters().max(1));
+            let share = warehouses.memory_limit() / count as u64 / u64::from(self.definition.max_clusters().max(1));
             let resources = Resources { threads: size.threads() / count, memory_bytes: share.max(MIN_PROCESS_MEMORY) };
             has_waited |= hands.fill(count, resources, monitor)?;
             *self.process_ids.lock() = hands.processes.iter().map(Process::id).collect();
         }
         if has_waited {
-            *waited_micros += (engine.catalog.clock.now_micros() - began).max(0);
+            *waited_micros += (warehouses.catalog().clock.now_micros() - began).max(0);
         }
         if let Some((_, cluster)) = hands.cluster.as_ref().filter(|(known_as, _)| known_as == name) {
             return Ok(cluster.clone());

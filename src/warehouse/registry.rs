@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -20,6 +21,8 @@ const FLUSH_INTERVAL: u64 = 10 * SECOND as u64;
 /// Costs nothing until a warehouse is started.
 pub(crate) struct Warehouses {
     pub(super) shared: Arc<Shared>,
+    /// The database's, of which local workers take shares.
+    memory_limit: Arc<AtomicU64>,
     keeper: Mutex<Option<Keeper>>,
 }
 
@@ -50,9 +53,17 @@ pub(crate) struct Status {
 }
 
 impl Warehouses {
-    pub fn new(catalog: Arc<Catalog>) -> Self {
+    pub fn new(catalog: Arc<Catalog>, memory_limit: Arc<AtomicU64>) -> Self {
         let (pools, changed, unwritten) = Default::default();
-        Self { shared: Arc::new(Shared { catalog, pools, changed, unwritten }), keeper: Mutex::default() }
+        Self { shared: Arc::new(Shared { catalog, pools, changed, unwritten }), memory_limit, keeper: Mutex::default() }
+    }
+
+    pub(super) fn catalog(&self) -> &Catalog {
+        &self.shared.catalog
+    }
+
+    pub(super) fn memory_limit(&self) -> u64 {
+        self.memory_limit.load(Ordering::Relaxed)
     }
 
     /// For one that was just created or resumed. Its processes wait for a statement.

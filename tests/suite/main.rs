@@ -23,6 +23,7 @@ mod histories;
 mod iceberg;
 #[cfg(feature = "sql")]
 mod joins;
+mod layers;
 #[cfg(feature = "cli")]
 mod limits;
 #[cfg(feature = "sql")]

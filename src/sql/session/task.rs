@@ -21,7 +21,7 @@ impl Session {
         session.database.enter(&task.lineage);
         session.settings.set_parameters_from_text(&session.database, &task.definition.parameters)?;
         let warehouse = task.definition.warehouse.as_deref();
-        session.settings.engine.warehouse = Claim::if_known(database.engine(), warehouse, Service::Task)?;
+        session.settings.engine.warehouse = Claim::if_known(&database.engine().warehouses, warehouse, Service::Task)?;
         (session.settings.task, session.monitor) = (Some(call), monitor.clone());
         Ok(session)
     }

@@ -51,7 +51,8 @@ impl Session {
 
     fn use_warehouse(&mut self, warehouse: Option<&Warehouse>) {
         let service = if self.settings.task.is_some() { Service::Task } else { Service::Query };
-        self.settings.engine.warehouse = warehouse.map(|it| Claim::new(self.database.engine(), it, service));
+        self.settings.engine.warehouse =
+            warehouse.map(|it| Claim::new(&self.database.engine().warehouses, it, service));
     }
 
     fn is_using(&self, name: &str) -> bool {

@@ -38,7 +38,7 @@ fn settings_of(statement: &Statement<'_>, table: &Lineage) -> Result<Settings> {
 /// Waits for a turn on the table's warehouse, if it has one. The turn ends with the settings.
 fn on_warehouse(statement: &Statement<'_>, table: &Lineage, mut settings: Settings) -> Result<Settings> {
     let name = table.dynamic()?.warehouse.as_deref();
-    settings.engine.warehouse = Claim::if_known(statement.engine(), name, Service::DynamicTable)?;
+    settings.engine.warehouse = Claim::if_known(&statement.engine().warehouses, name, Service::DynamicTable)?;
     settings.warehouse().map_or(Ok(()), |claim| claim.await_turn(&statement.monitor))?;
     Ok(settings)
 }
