@@ -10,9 +10,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::catalog::{Directory, Durability, Flavor, Lineage, Refresh, RefreshState};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::service::Duty;
 use crate::sql::{LEAST_GAP, Round, due_at, with_deep_stack};
+use crate::store::no_thread;
 use crate::table::{Engine, is_unchanged};
 use crate::version::{ObjectId, Version};
 use crate::{Database, Monitor};
@@ -126,7 +127,7 @@ impl Scheduler {
             outcome.inspect_err(|error| tracing::warn!("{error}")).ok().flatten()
         };
         let thread = std::thread::Builder::new().name("firndb-refresh".into()).spawn(work);
-        let thread = thread.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start a thread: {cause}")))?;
+        let thread = thread.map_err(no_thread)?;
         self.rounds.insert(id, thread);
         Ok(())
     }

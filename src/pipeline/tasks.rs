@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use super::trigger::Trigger;
 use crate::catalog::{Attempt, Directory, ObjectKind, Origin, RootState, RunState, Task, TaskGraph, TaskSet, Writer};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::service::Duty;
 use crate::sql::{GraphRun, Progress, Schedule, current_state, overlaps_forbidden_run};
+use crate::store::no_thread;
 use crate::version::Version;
 use crate::{Database, Monitor};
 
@@ -134,7 +135,7 @@ fn spawn(run: GraphRun, name: String, halt: Monitor) -> Result<JoinHandle<()>> {
         Err(error) => tracing::warn!("in the run of {name}: {error}"),
     };
     let thread = std::thread::Builder::new().name("firndb-graph".into()).spawn(work);
-    thread.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start a thread: {cause}")))
+    thread.map_err(no_thread)
 }
 
 impl Cadence {

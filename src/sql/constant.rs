@@ -1,6 +1,7 @@
 //! The values of properties and arguments, read as the type that each needs.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{Decimal128Type, TimestampMicrosecondType};
@@ -122,6 +123,19 @@ impl Properties {
             *setting = value.as_ref().map(read).transpose()?;
         }
         Ok(())
+    }
+
+    /// Likewise, for a whole number that must lie in a range.
+    pub fn apply_within(
+        &mut self,
+        name: &'static str,
+        range: RangeInclusive<u32>,
+        setting: &mut Option<u32>,
+    ) -> Result<()> {
+        self.apply(name, Constant::whole, setting)?;
+        let Some(value) = setting.filter(|value| !range.contains(value)) else { return Ok(()) };
+        let (least, most) = range.into_inner();
+        Err(Error::invalid(format!("{name} = {value} is invalid; give a number from {least} to {most}")))
     }
 
     pub fn take<T>(&mut self, name: &'static str, read: fn(&Constant) -> Result<T>) -> Result<Option<T>> {

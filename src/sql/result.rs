@@ -9,7 +9,7 @@ use datafusion::common::ScalarValue;
 use super::query::Batches;
 use super::recall::{Recording, SavedResult};
 use super::spool::Spool;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::version::StatementId;
 use crate::{Monitor, Stats};
 
@@ -30,6 +30,12 @@ impl Output {
 
     pub fn done() -> Result<Self> {
         Self::status("Statement executed successfully.")
+    }
+
+    /// For the failure that `IF EXISTS` or `IF NOT EXISTS` allows for: its cause, without its remedy.
+    pub fn excused(error: &Error) -> Result<Self> {
+        let message = error.to_string();
+        Self::status(format!("Statement executed successfully ({}).", message.split(';').next().unwrap_or_default()))
     }
 
     pub fn counts<'a>(counts: impl IntoIterator<Item = (&'a str, u64)>) -> Result<Self> {

@@ -15,6 +15,7 @@ mod processor;
 mod result_files;
 mod sealed;
 mod storage;
+mod threads;
 mod tree;
 mod workers;
 
@@ -33,4 +34,5 @@ pub(crate) use processor::vectorized;
 pub(crate) use result_files::{NewResult, ResultFiles};
 pub(crate) use sealed::SealedBytes;
 pub(crate) use storage::Storage;
+pub(crate) use threads::{PerProcess, no_thread};
 pub(crate) use workers::{Pipeline, Workers};

@@ -12,7 +12,8 @@ use parking_lot::{Condvar, Mutex};
 use super::meter::{Meter, day_of};
 use super::pool::{Pool, SECOND};
 use crate::catalog::{Catalog, Durability, Reader, Usage, UsageKey, Warehouse};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
+use crate::store::no_thread;
 
 const KEEPER_INTERVAL: Duration = Duration::from_secs(1);
 /// The most metered time that a crash loses.
@@ -122,7 +123,7 @@ impl Warehouses {
             }
         };
         let thread = std::thread::Builder::new().name("firndb-warehouses".into()).spawn(keep);
-        let thread = thread.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start a thread: {cause}")))?;
+        let thread = thread.map_err(no_thread)?;
         *keeper = Some(Keeper { stop, thread, process: std::process::id() });
         Ok(())
     }

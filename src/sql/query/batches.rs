@@ -13,7 +13,6 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::execute_stream;
 use futures::channel::mpsc::{Receiver, Sender, channel};
 use futures::{FutureExt, SinkExt, StreamExt};
-use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 
@@ -21,6 +20,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::monitor::Monitor;
 #[cfg(feature = "workers")]
 use crate::sql::remote::execute_stream;
+use crate::store::PerProcess;
 
 const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 /// Expressions are evaluated by recursion. Only the pages that are touched cost memory.
@@ -33,23 +33,19 @@ pub(super) fn runtime() -> Result<&'static Runtime> {
 
 /// The first call starts them: so many, or one for each core.
 pub(crate) fn query_threads(count: Option<usize>) -> Result<&'static Runtime> {
-    static RUNTIME: Mutex<Option<(u32, &'static Runtime)>> = Mutex::new(None);
-    let (mut started, process) = (RUNTIME.lock(), std::process::id());
-    // A forked child has none of its parent's threads.
-    if let Some((_, runtime)) = started.filter(|(owner, _)| *owner == process) {
-        return Ok(runtime);
-    }
-    let mut builder = Builder::new_multi_thread();
-    if let Some(count) = count {
-        builder.worker_threads(count);
-    }
-    let runtime = builder
-        .thread_name("firndb-query")
-        .thread_stack_size(WORKER_STACK_BYTES)
-        .enable_time()
-        .build()
-        .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start the query threads: {cause}")))?;
-    Ok(started.insert((process, Box::leak(Box::new(runtime)))).1)
+    static RUNTIME: PerProcess<Runtime> = PerProcess::unstarted();
+    RUNTIME.get_or_start(|| {
+        let mut builder = Builder::new_multi_thread();
+        if let Some(count) = count {
+            builder.worker_threads(count);
+        }
+        builder
+            .thread_name("firndb-query")
+            .thread_stack_size(WORKER_STACK_BYTES)
+            .enable_time()
+            .build()
+            .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start the query threads: {cause}")))
+    })
 }
 
 /// A query's result as it is produced. It ends after an error, and dropping it stops the query.

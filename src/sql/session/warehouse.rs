@@ -46,7 +46,10 @@ impl Session {
                 (Output::done(), None)
             }
         };
-        self.answer(outcome.or_else(|error| if Some(error.kind()) == excused { excuse(&error) } else { Err(error) })?)
+        self.answer(
+            outcome
+                .or_else(|error| if Some(error.kind()) == excused { Output::excused(&error) } else { Err(error) })?,
+        )
     }
 
     fn use_warehouse(&mut self, warehouse: Option<&Warehouse>) {
@@ -148,7 +151,7 @@ impl Session {
             Ok((old_name, writer.put_warehouse(Warehouse { name, updated_at, ..warehouse })?))
         });
         let (old_name, warehouse) = match altered {
-            Err(error) if if_exists && error.kind() == ErrorKind::NotFound => return excuse(&error),
+            Err(error) if if_exists && error.kind() == ErrorKind::NotFound => return Output::excused(&error),
             altered => altered?,
         };
         if matches!(change, WarehouseChange::Resume { .. }) {
@@ -159,9 +162,4 @@ impl Session {
         }
         Output::done()
     }
-}
-
-fn excuse(error: &Error) -> Result<Output> {
-    let message = error.to_string();
-    Output::status(format!("Statement executed successfully ({}).", message.split(';').next().unwrap_or_default()))
 }

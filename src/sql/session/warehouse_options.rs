@@ -1,7 +1,5 @@
 //! A warehouse's `NAME = value` options.
 
-use std::ops::RangeInclusive;
-
 use crate::catalog::{Scaling, WarehouseDefinition, WarehouseSize};
 use crate::error::{Error, Result};
 use crate::sql::command::WarehouseOptions;
@@ -36,21 +34,14 @@ impl Given {
         given.apply("AUTO_SUSPEND", seconds_or_never, &mut definition.auto_suspend_seconds)?;
         given.apply("AUTO_RESUME", Constant::boolean, &mut definition.auto_resume)?;
         given.apply("COMMENT", Constant::text, &mut definition.comment)?;
-        let numbers: [(_, RangeInclusive<u32>, _); 4] = [
-            ("MIN_CLUSTER_COUNT", 1..=MAX_CLUSTERS, &mut definition.min_clusters),
-            ("MAX_CLUSTER_COUNT", 1..=MAX_CLUSTERS, &mut definition.max_clusters),
-            ("MAX_CONCURRENCY_LEVEL", 1..=1000, &mut definition.concurrency),
-            ("STATEMENT_QUEUED_TIMEOUT_IN_SECONDS", 0..=u32::MAX, &mut definition.queue_timeout_seconds),
-        ];
-        for (name, range, setting) in numbers {
-            given.apply(name, Constant::whole, setting)?;
-            if let Some(value) = setting.filter(|value| !range.contains(value)) {
-                let (least, most) = range.into_inner();
-                return Err(Error::invalid(format!(
-                    "{name} = {value} is invalid; give a number from {least} to {most}"
-                )));
-            }
-        }
+        given.apply_within("MIN_CLUSTER_COUNT", 1..=MAX_CLUSTERS, &mut definition.min_clusters)?;
+        given.apply_within("MAX_CLUSTER_COUNT", 1..=MAX_CLUSTERS, &mut definition.max_clusters)?;
+        given.apply_within("MAX_CONCURRENCY_LEVEL", 1..=1000, &mut definition.concurrency)?;
+        given.apply_within(
+            "STATEMENT_QUEUED_TIMEOUT_IN_SECONDS",
+            0..=u32::MAX,
+            &mut definition.queue_timeout_seconds,
+        )?;
         given.finish("warehouse")?;
         check(definition)
     }

@@ -12,6 +12,7 @@ use super::stage::Stage;
 use super::staged_file::StagedFile;
 use crate::catalog::{LoadedFile, RejectedRow};
 use crate::error::{Error, ErrorKind, Result};
+use crate::store::no_thread;
 
 const PARTS_AHEAD: usize = 2;
 const FILES_AHEAD_PER_THREAD: usize = 2;
@@ -82,7 +83,7 @@ impl Reading<'_> {
             for queue in std::iter::repeat_n(queue, self.threads.min(candidates.len())) {
                 let work = move || queue.iter().for_each(|(candidate, messages)| self.send(candidate, &messages));
                 let thread = std::thread::Builder::new().name("firndb-load".into()).spawn_scoped(scope, work);
-                thread.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start a thread: {cause}")))?;
+                thread.map_err(no_thread)?;
             }
             let (mut unstarted, mut started) = (candidates.iter(), VecDeque::new());
             loop {

@@ -166,13 +166,7 @@ pub(super) fn excuse(define: &Define, error: Error) -> Result<Output> {
         },
         _ => return Err(error),
     };
-    let message = error.to_string();
-    let cause = message.split(';').next().unwrap_or_default();
-    if error.kind() == allowed {
-        Output::status(format!("Statement executed successfully ({cause})."))
-    } else {
-        Err(error)
-    }
+    if error.kind() == allowed { Output::excused(&error) } else { Err(error) }
 }
 
 /// The plan by which a statement would find its rows. Nothing is locked or changed.

@@ -1,7 +1,5 @@
 //! A task's `NAME = value` options.
 
-use std::ops::RangeInclusive;
-
 use super::Schedule;
 use crate::catalog::{ObjectKind, Overlap, TaskDefinition};
 use crate::error::{Error, Result};
@@ -24,19 +22,14 @@ pub(crate) fn set_options(
     }
     given.apply("ALLOW_OVERLAPPING_EXECUTION", allows_overlap, &mut task.overlap)?;
     given.apply("OVERLAP_POLICY", overlap, &mut task.overlap)?;
-    let numbers: [(_, RangeInclusive<u32>, _); 4] = [
-        ("USER_TASK_TIMEOUT_MS", 0..=TaskDefinition::MAX_TIMEOUT_MILLIS, &mut task.timeout_millis),
-        ("TASK_AUTO_RETRY_ATTEMPTS", 0..=30, &mut task.retry_attempts),
-        ("SUSPEND_TASK_AFTER_NUM_FAILURES", 0..=u32::MAX, &mut task.failures_to_suspend),
-        ("USER_TASK_MINIMUM_TRIGGER_INTERVAL_IN_SECONDS", 1..=604_800, &mut task.trigger_interval_seconds),
-    ];
-    for (name, range, setting) in numbers {
-        given.apply(name, Constant::whole, setting)?;
-        if let Some(value) = setting.filter(|value| !range.contains(value)) {
-            let (least, most) = range.into_inner();
-            return Err(Error::invalid(format!("{name} = {value} is invalid; give a number from {least} to {most}")));
-        }
-    }
+    given.apply_within("USER_TASK_TIMEOUT_MS", 0..=TaskDefinition::MAX_TIMEOUT_MILLIS, &mut task.timeout_millis)?;
+    given.apply_within("TASK_AUTO_RETRY_ATTEMPTS", 0..=30, &mut task.retry_attempts)?;
+    given.apply_within("SUSPEND_TASK_AFTER_NUM_FAILURES", 0..=u32::MAX, &mut task.failures_to_suspend)?;
+    given.apply_within(
+        "USER_TASK_MINIMUM_TRIGGER_INTERVAL_IN_SECONDS",
+        1..=604_800,
+        &mut task.trigger_interval_seconds,
+    )?;
     set_parameters(task, &mut given, &database.connect())?;
     given.finish(ObjectKind::Task)
 }

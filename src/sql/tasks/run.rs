@@ -17,7 +17,7 @@ use crate::catalog::{
     TaskRun, Writer,
 };
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::Lease;
+use crate::store::{Lease, no_thread};
 use crate::version::ObjectId;
 use crate::{Database, Monitor};
 
@@ -153,7 +153,7 @@ impl GraphRun {
         let work =
             move || _ = report.send((position, body::attempt(&database, &graph.tasks[position], call, &monitor)));
         let thread = std::thread::Builder::new().name("firndb-task".into()).spawn_scoped(scope, work);
-        thread.map(|_| watched).map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start a thread: {cause}")))
+        thread.map(|_| watched).map_err(no_thread)
     }
 
     /// Records the end of a task, together with the start of the next ones or the end of the run.
