@@ -14,6 +14,7 @@ mod parallel;
 mod paths;
 mod registered;
 mod scan;
+mod source;
 mod text;
 mod values;
 

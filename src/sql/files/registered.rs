@@ -11,7 +11,8 @@ use datafusion::common::stats::Precision;
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 
-use super::scan::{Chunk, FileColumn, FileTable, Files, ReadRequest};
+use super::scan::FileTable;
+use super::source::{Chunk, FileColumn, Files, ReadRequest};
 use crate::error::{Error, ErrorKind, Result};
 use crate::monitor::Monitor;
 use crate::table::TableSpec;

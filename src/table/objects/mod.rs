@@ -7,6 +7,7 @@ mod alter;
 mod clone;
 mod cluster_key;
 mod columns;
+mod constraints;
 mod create;
 mod drop;
 mod hidden;

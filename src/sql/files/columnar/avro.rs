@@ -15,7 +15,7 @@ use arrow_avro::reader::{ReaderBuilder, read_header_info};
 use super::{Batches, Opened, decoding};
 use crate::error::Result;
 use crate::sql::files::FileType::Avro;
-use crate::sql::files::scan::{BATCH_BYTES, BATCH_ROWS};
+use crate::sql::files::source::{BATCH_BYTES, BATCH_ROWS};
 
 /// The largest count of records, as Avro writes it.
 const ENDLESS: [u8; 10] = *b"\xfe\xff\xff\xff\xff\xff\xff\xff\xff\x01";

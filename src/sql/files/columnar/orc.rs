@@ -11,7 +11,7 @@ use super::{Batches, Opened, decoding};
 use crate::error::Result;
 use crate::sql::files::FileType::Orc;
 use crate::sql::files::compression::unreadable;
-use crate::sql::files::scan::BATCH_ROWS;
+use crate::sql::files::source::BATCH_ROWS;
 
 pub(super) fn open(file: File) -> Result<Opened> {
     let builder = || {

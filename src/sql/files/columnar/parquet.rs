@@ -15,7 +15,7 @@ use super::write::CREATED_BY;
 use super::{Batches, damaged, decoding, dremio};
 use crate::error::Result;
 use crate::sql::files::FileType::Parquet;
-use crate::sql::files::scan::{BATCH_BYTES, BATCH_ROWS};
+use crate::sql::files::source::{BATCH_BYTES, BATCH_ROWS};
 
 #[derive(Debug)]
 pub(super) struct Footer {

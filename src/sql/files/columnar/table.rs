@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::sql::files::compression::unpacked_copy;
 use crate::sql::files::parallel::THREADS;
-use crate::sql::files::scan::{BATCH_ROWS, Chunk, FileColumn, Files, ReadRequest};
+use crate::sql::files::source::{BATCH_ROWS, Chunk, FileColumn, Files, ReadRequest};
 use crate::sql::files::values::{Rules, Target};
 use crate::sql::files::{match_columns, paths};
 use crate::types::{ColumnType, display_name};

@@ -16,7 +16,7 @@ use super::sample::{DELIMITERS, Sample, skip_lines};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::sql::files::arguments::{Arguments, Function};
-use crate::sql::files::scan::{Chunk, FileColumn, Files, ReadRequest, Tally};
+use crate::sql::files::source::{Chunk, FileColumn, Files, ReadRequest, Tally};
 use crate::sql::files::text::{self, Input};
 use crate::sql::files::values::{Caller, DecimalMark, Profile, Reading, Rules, Target, quoted};
 use crate::sql::files::{Records, match_columns};

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::limits::{MAX_COLUMNS, at_most};
 use crate::sql::files::SAMPLE_ROWS;
 use crate::sql::files::format::Source;
-use crate::sql::files::scan::Tally;
+use crate::sql::files::source::Tally;
 use crate::sql::files::values::{Ambiguity, Conventions, DecimalMark, Profile, Reading, Rules, Target};
 use crate::types::ColumnType;
 use crate::types::variant::{Datum, Duplicates};

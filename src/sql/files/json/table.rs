@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::sql::files::arguments::{Arguments, Function};
 use crate::sql::files::format::{ByName, Source};
-use crate::sql::files::scan::{Chunk, FileColumn, Files, ReadRequest, Tally};
+use crate::sql::files::source::{Chunk, FileColumn, Files, ReadRequest, Tally};
 use crate::sql::files::unique_names;
 use crate::sql::files::values::{Reading, Rules};
 use crate::types::{ColumnType, UTC};
