@@ -122,3 +122,21 @@ fn a_reference_stays_with_its_table_and_under_a_name_of_its_own() -> Result<()> 
     assert_eq!((t.refs()?, read(&t)), (vec![], vec![(1, 1)]));
     Ok(())
 }
+
+#[test]
+fn an_insert_beside_an_open_publish_counts_as_a_change_to_the_table() {
+    let db = TestDb::new();
+    let table = db.table_of("t", &[(1, 10)]);
+    let branch = table.create_branch("b", At::Now, None).unwrap();
+    branch.append(rows(&[(2, 20)])).unwrap();
+    let mut transaction = db.begin().unwrap();
+    transaction.publish(&table, "b", &Publish::default()).unwrap();
+    table.append(rows(&[(3, 30)])).unwrap();
+    transaction.commit().unwrap();
+    branch.append(rows(&[(4, 40)])).unwrap();
+
+    fails(table.publish("b", &Publish::default()), ErrorKind::Conflict, &["REBASE"]);
+    table.publish("b", &Publish::default().rebase()).unwrap();
+
+    assert_eq!(db.read("t"), [(1, 10), (2, 20), (3, 30), (4, 40)]);
+}

@@ -1,20 +1,15 @@
 //! The source's imports point one way, in the order of docs/architecture.md.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use crate::support::files_below;
 
 /// Each may use those before it.
 const LAYERS: &str = "error limits monitor types store partition version catalog prune compute warehouse \
                       table service iceberg sql pipeline harness cli fuzzing";
 /// `lib.rs` hands these to the core, with stand-ins for a build without SQL.
 const HANDED_IN: [&str; 2] = ["compile_expression", "pipeline_duties"];
-
-fn files_below(path: PathBuf) -> Vec<PathBuf> {
-    match fs::read_dir(&path) {
-        Ok(entries) => entries.flat_map(|entry| files_below(entry.unwrap().path())).collect(),
-        Err(_) => vec![path],
-    }
-}
 
 fn code_of(file: &Path) -> String {
     let text = fs::read_to_string(file).unwrap();
@@ -45,7 +40,7 @@ fn rank(name: &str, lib: &str) -> Option<usize> {
 fn no_layer_uses_one_that_builds_on_it() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let (lib, mut breaches, mut checked) = (code_of(&source.join("lib.rs")), Vec::new(), 0);
-    for file in files_below(source.clone()) {
+    for file in files_below(&source) {
         let path = file.strip_prefix(&source).unwrap().to_str().unwrap();
         if !path.ends_with(".rs") || ["lib.rs", "main.rs"].contains(&path) {
             continue;

@@ -10,7 +10,7 @@ use firndb::arrow::datatypes::Int64Type;
 use firndb::{Database, ErrorKind, FaultInjector, FileOperation, Options, Result, ServiceOptions, Session};
 use tempfile::TempDir;
 
-use crate::support::{TestDb, write_file};
+use crate::support::{TestDb, run, write_file};
 
 const COPY: &str = "COPY INTO t FROM @s";
 const SECOND: i64 = 1_000_000;
@@ -20,10 +20,6 @@ struct Landing {
     database: TestDb,
     directory: TempDir,
     session: Session,
-}
-
-fn run(session: &mut Session, sql: &str) -> Result<()> {
-    session.execute(sql)?.try_for_each(|batch| batch.map(drop))
 }
 
 fn count(session: &mut Session, relation: &str) -> i64 {

@@ -4,7 +4,6 @@ mod bad_input;
 mod branches;
 mod check_and_backup;
 mod clustering;
-mod corner_cases;
 mod damage;
 mod encodings;
 mod exactly_once;

@@ -223,3 +223,15 @@ fn a_dropped_container_keeps_its_contents_for_its_own_retention() -> Result<()> 
     fails(db.undrop(Database, "d"), ErrorKind::HistoryUnavailable, &["database D"]);
     Ok(())
 }
+
+#[test]
+fn an_expired_table_does_not_hide_an_earlier_one_from_undrop() {
+    let db = TestDb::new();
+    db.table_of("t", &[(1, 10)]);
+    db.create_table("t", &spec().retention_days(0).or_replace()).unwrap();
+    db.drop_object(Table, "t").unwrap();
+
+    db.undrop(Table, "t").unwrap();
+
+    assert_eq!(db.read("t"), [(1, 10)]);
+}

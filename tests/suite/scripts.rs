@@ -2,11 +2,7 @@
 
 use firndb::{ErrorKind, Result, Session, StatementSplitter};
 
-use crate::support::{TestDb, fails};
-
-fn run(session: &mut Session, sql: &str) -> Result<()> {
-    session.execute(sql)?.try_for_each(|batch| batch.map(drop))
-}
+use crate::support::{TestDb, fails, run};
 
 #[test]
 fn a_statement_is_complete_at_the_semicolon_after_its_last_end_and_no_sooner() {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use firndb::{At, Database, ErrorKind, ObjectKind, Predicate, Publish, Result, Stream, StreamSpec, Table};
+use firndb::{At, Database, ErrorKind, ObjectKind, Predicate, Publish, Result, Stream, StreamSpec, Table, col};
 
 use crate::support::*;
 
@@ -217,4 +217,20 @@ fn an_older_transaction_never_moves_the_offset_back() -> Result<()> {
     older.commit()?;
     assert!(!stream.has_data()?);
     Ok(())
+}
+
+#[test]
+fn consuming_an_append_only_stream_moves_it_past_deletes() {
+    let db = TestDb::new();
+    let table = db.table_of("t", &[(1, 10)]);
+    let stream = table.create_stream("s", &StreamSpec::default().append_only()).unwrap();
+    table.delete(&col("id").eq(1)).unwrap();
+    let mut transaction = db.begin().unwrap();
+    assert!(transaction.consume(&stream).unwrap().is_empty());
+    transaction.commit().unwrap();
+
+    db.pass_days(15);
+    table.append(rows(&[(2, 20)])).unwrap();
+
+    assert_eq!(change_lines(stream.peek().unwrap().scan()), ["2 20 INSERT false"]);
 }

@@ -78,6 +78,11 @@ pub fn write_file(path: &Path, text: &str) {
     std::fs::write(path, text).unwrap();
 }
 
+#[cfg(feature = "sql")]
+pub fn run(session: &mut firndb::Session, sql: &str) -> Result<()> {
+    session.execute(sql)?.try_for_each(|batch| batch.map(drop))
+}
+
 /// A database that is deleted with this value.
 pub struct TestDb {
     database: Database,

@@ -164,3 +164,19 @@ fn each_kind_of_changes_tells_its_own_story() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_clone_of_an_expired_version_never_takes_later_columns() {
+    let db = TestDb::new();
+    db.set_retention_days(ObjectKind::Schema, "public", Some(30)).unwrap();
+    let table = db.table_of("t", &[(1, 10)]);
+    db.set_retention_days(ObjectKind::Table, "t", Some(1)).unwrap();
+    let before = table.version().unwrap();
+    table.drop_column("v").unwrap();
+    assert_eq!(table.clone_as("in_time", before).unwrap().snapshot().unwrap().columns().len(), 2);
+
+    db.pass_days(1);
+
+    fails(table.clone_as("too_late", before), ErrorKind::HistoryUnavailable, &["table T", "definition"]);
+    fails(db.clone_object(ObjectKind::Schema, "public", "copy", before), ErrorKind::HistoryUnavailable, &["table T"]);
+}

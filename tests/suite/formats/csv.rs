@@ -4,7 +4,7 @@ use crate::files::assert_fails;
 const PAIR: &str = "n INT, t VARCHAR";
 
 #[test]
-fn options_are_honoured() {
+fn csv_is_loaded_as_its_options_say() {
     let mut folder = staged();
     for (options, text, expected) in [
         ("TYPE = CSV", "1,\"a,\"\"b\"\"\r\nc\"\r\r,\r2,\\N\r3,\"\\N\"", "1|a,\"b\"\r\nc 2|NULL 3|\\N"),

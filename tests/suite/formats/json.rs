@@ -4,7 +4,7 @@ use crate::files::assert_fails;
 const BY_NAME: &str = "MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE";
 
 #[test]
-fn options_are_honoured() {
+fn json_is_loaded_as_its_options_say() {
     let mut folder = staged();
     for (options, text, expected) in [
         ("", "[1, 2]\n3 \"a\"", "[1,2] 3 a"),

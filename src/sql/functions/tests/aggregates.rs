@@ -25,7 +25,7 @@ fn aggregates_skip_nulls() {
 }
 
 #[test]
-fn aggregates_of_no_rows() {
+fn aggregates_of_no_rows_give_their_empty_values() {
     check_over(
         &format!("{ROWS} WHERE id > 9"),
         "LISTAGG(s, ',') || '|' => |
