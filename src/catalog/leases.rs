@@ -13,8 +13,8 @@ use crate::store::{Lease, LeaseId};
 pub(super) fn holder_lost() -> Error {
     Error::new(
         ErrorKind::Conflict,
-        "the connection to the catalog was lost, and with it this transaction's locks and snapshot; \
-         nothing was committed, so roll back and run it again",
+        "the connection to the catalog was lost, and with it the locks and snapshots of this work; \
+         nothing was committed, so end any open transaction and run it again",
     )
 }
 

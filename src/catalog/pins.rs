@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering;
 use parking_lot::Mutex;
 
 use super::backend::Holder;
+use super::leases::holder_lost;
 use super::{Catalog, Reader};
 use crate::error::Result;
 use crate::store::LeaseId;
@@ -44,6 +45,11 @@ pub(crate) struct Pin {
 impl Pin {
     pub(super) fn holder(&self) -> &Arc<dyn Holder> {
         &self.pins.holder
+    }
+
+    /// Fails if the pin is known to have been lost.
+    pub fn check(&self) -> Result<()> {
+        if self.pins.holder.is_lost() { Err(holder_lost()) } else { Ok(()) }
     }
 
     /// Equals the [`Lease::holder`](crate::store::Lease::holder) of the leases that are lost if and when it is.

@@ -57,10 +57,7 @@ impl Catalog {
         if self.disk.list("")?.iter().any(|name| name == LINK_FILE) {
             return Err(Error::invalid("the catalog is shared already; to move it again, move a backup of it"));
         }
-        if FileLease::count_alive(&self.disk)? > 1 {
-            let cause = "the database is in use, and others would go on reading the old copy; close them first";
-            return Err(Error::new(ErrorKind::Locked, cause));
-        }
+        self.require_sole_user()?;
         if storage.is_none() && self.read(Reader::place)?.is_none() {
             return Err(Error::invalid("other machines cannot reach this directory's files; name a storage for them"));
         }
@@ -77,24 +74,29 @@ impl Catalog {
             if let Some(place) = &place {
                 copy_files(&place.open(&self.disk)?)?;
             }
+            self.require_sole_user()?;
             target.write(Durability::Synced, |copy| {
                 vacant(copy)?;
                 copy.connection.create_tables()?;
                 transfer::copy_rows(source, copy)?;
                 place.as_ref().map_or(Ok(()), |place| copy.set_storage(Some(place)))
             })?;
-            source.refuse_commits()?;
+            source.retire()?;
             Link { catalog: catalog.clone(), identity: self.identity }.write(&self.disk)
         })
+    }
+
+    fn require_sole_user(&self) -> Result<()> {
+        let cause = "the database is in use, and others would go on reading the old copy; close them first";
+        if FileLease::count_alive(&self.disk)? > 1 { Err(Error::new(ErrorKind::Locked, cause)) } else { Ok(()) }
     }
 }
 
 impl Writer<'_> {
-    fn refuse_commits(&self) -> Result<()> {
-        self.run(
-            "CREATE TRIGGER moved BEFORE UPDATE OF version ON counter BEGIN
-                SELECT RAISE(ABORT, 'this database has moved to a shared catalog; open it again');
-            END",
-        )
+    /// Refuses commits, and locks too: a vacuum here would take the shared database's new files for orphans.
+    fn retire(&self) -> Result<()> {
+        let refusal = "SELECT RAISE(ABORT, 'this database has moved to a shared catalog; open it again')";
+        self.run(&format!("CREATE TRIGGER no_commits BEFORE UPDATE OF version ON counter BEGIN {refusal}; END"))?;
+        self.run(&format!("CREATE TRIGGER no_locks BEFORE INSERT ON locks BEGIN {refusal}; END"))
     }
 }

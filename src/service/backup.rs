@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::catalog::{CATALOG_FILE, DATA_DIRECTORY, STAGES_DIRECTORY};
+use crate::catalog::{CATALOG_FILE, DATA_DIRECTORY, Pin, STAGES_DIRECTORY};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Blob, Disk, FileOperation, Location, SealedBytes, Storage, scheme_of};
 use crate::table::Database;
@@ -35,14 +35,15 @@ impl Database {
         }
         let target = self.engine().catalog.disk.elsewhere(directory.as_ref())?;
         claim(&target, &self.engine().catalog.disk)?;
-        self.copy_to(&target).map_err(|error| {
+        let copy = |frozen: Pin| self.copy_to(&target).map_err(|error| frozen.check().err().unwrap_or(error));
+        self.hold_all_history().and_then(copy).map_err(|error| {
             discard(&target);
             error.within(format_args!("nothing was backed up to {}", target.path("").display()))
         })
     }
 
     fn copy_to(&self, target: &Disk) -> Result<BackupReport> {
-        let (catalog, _frozen) = (&self.engine().catalog, self.hold_all_history()?);
+        let catalog = &self.engine().catalog;
         // Before the catalog, so that a file which is loaded and purged meanwhile is in one of the two.
         let staged =
             catalog.storage.copy_tree(STAGES_DIRECTORY, &Storage::Directory(target.clone()), STAGES_DIRECTORY)?;

@@ -5,6 +5,7 @@
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::leases::holder_lost;
 use crate::catalog::record::{seal, unseal};
 use crate::catalog::row::{Params, Row};
 use crate::catalog::{Catalog, Commit, Durability, Reader, Task, Writer};
@@ -193,6 +194,12 @@ impl Writer<'_> {
             VALUES (?, ?, ?, ?, ?, ?) RETURNING id";
         run.row = Some(self.value(sql, params![run.root, run.task, run.attempt.group, lease, recorded_at, body])?);
         Ok(())
+    }
+
+    /// Fails if another process has recorded the run as abandoned.
+    pub fn confirm_task_run(&self, run: &TaskRun, lease: LeaseId) -> Result<()> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM task_runs WHERE id = ? AND lease = ?)";
+        if self.value(sql, params![run.row, lease])? { Ok(()) } else { Err(holder_lost()) }
     }
 
     pub fn forget_old_task_runs(&self, now_micros: i64) -> Result<()> {

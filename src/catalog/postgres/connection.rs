@@ -35,11 +35,15 @@ pub(super) struct PostgresConnection {
 
 fn open_session(address: &Arc<Address>) -> Result<Session> {
     // Every query of ours has an index made for it, or no use for one, and its plan must outlast the tables' growth.
+    // The server gives up on a client that has stopped reading, which may hold the writers' lock.
     // No write goes unsynced: a process outlives the server's crash, and would use ids that the server had forgotten.
     let settings = format!(
         "SET search_path = \"{}\"; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
+         SET tcp_user_timeout = {}; SET tcp_keepalives_idle = {};
          SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
-        address.schema
+        address.schema,
+        address.lease.as_millis(),
+        address.lease.as_secs()
     );
     Session::open(address, address.lease * LEASES_OF_PATIENCE, &settings)
 }

@@ -62,7 +62,7 @@ impl Database {
     pub fn check(&self) -> Result<CheckReport> {
         // A bucket that cannot be reached is not damaged.
         self.engine().catalog.storage.as_bucket().map_or(Ok(()), |bucket| bucket.requests.probe())?;
-        let _frozen = self.hold_all_history()?;
+        let frozen = self.hold_all_history()?;
         let mut check = Check { engine: self.engine(), partitions: BTreeMap::new(), faults: BTreeMap::new() };
         for fault in self.engine().catalog.audit() {
             check.note::<()>(&[], Err(fault));
@@ -73,6 +73,7 @@ impl Database {
         let bytes = check.partitions.values().map(|used| used.partition.bytes).sum();
         let partitions = check.partitions.len() as u64;
         check.read_partitions();
+        frozen.check()?;
         let problem = |(message, tables)| Problem { tables: Vec::from_iter(tables), message };
         Ok(CheckReport { tables, partitions, bytes, problems: check.faults.into_iter().map(problem).collect() })
     }

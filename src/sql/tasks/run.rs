@@ -195,6 +195,7 @@ impl GraphRun {
             };
         let suspends = matches!(counted, Some(Err(_))) && catalog.read(|reader| is_last_failure(reader, root))?;
         let mut save = |writer: &Writer<'_>, progress: &mut Progress| {
+            writer.confirm_task_run(&ended, self.lease.id())?;
             writer.save_task_run(&mut ended, self.lease.id())?;
             let mut state = writer.root_state(root.id())?;
             state.served_until = state.served_until.max(drops_ticks.then_some(now));

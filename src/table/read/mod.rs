@@ -52,7 +52,9 @@ pub(crate) struct Source {
 
 impl Source {
     pub fn blame(&self, error: Error) -> Error {
-        blame(error, &self.table)
+        // Files are missing, and nothing is damaged, if a vacuum has passed a pin that was lost.
+        let lost = self.pin.check().err().filter(|_| error.kind() == crate::ErrorKind::Corrupt);
+        blame(lost.unwrap_or(error), &self.table)
     }
 }
 

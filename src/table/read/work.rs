@@ -41,7 +41,10 @@ impl ScanWork {
     }
 
     pub fn blame(&self, error: Error) -> Error {
-        blame(error, &self.table)
+        match &self.source {
+            Some(source) => source.blame(error),
+            None => blame(error, &self.table),
+        }
     }
 
     /// With a `limit` it may stop once it has that many rows.

@@ -65,14 +65,15 @@ fn a_pin_holds_back_another_coordinators_vacuum_until_its_holder_is_lost() -> Re
     let t = near.create_table("t", &spec().retention_days(0).failsafe_days(0))?;
     t.append(rows(&run_of(0..50, 1)))?;
     let (ours, mut reader) = (far.table("t")?, far.begin()?);
-    let pinned = ours.at(At::Now)?;
+    let unread = ours.at(At::Now)?;
     t.delete(&Predicate::all())?;
     near.pass_days(1);
     assert_eq!(near.vacuum()?.files_deleted, 0);
-    assert_eq!(pairs(&pinned), run_of(0..50, 1));
     relay.cut();
     while near.vacuum()?.files_deleted == 0 {}
     fails(reader.snapshot(&ours), ErrorKind::Conflict, &["connection to the catalog was lost"]);
+    let scanned = unread.scan().run().and_then(|batches| batches.collect::<Result<Vec<_>>>());
+    fails(scanned, ErrorKind::Conflict, &["connection to the catalog was lost"]);
     assert!(read(&ours).is_empty());
     Ok(())
 }
@@ -127,5 +128,24 @@ fn a_task_run_that_has_lost_its_lease_commits_nothing_more() -> Result<()> {
         WHERE state = 'FAILED' AND error_message LIKE '%another process may have taken over%'";
     assert_eq!(Session::new(near)?.execute(failed)?.map(|batch| batch.unwrap().num_rows()).sum::<usize>(), 1);
     assert_eq!((read(&gate).len(), read(&log).len()), (1, 0));
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs scripts/test-cluster"]
+fn a_task_run_that_was_given_up_for_dead_leaves_the_record_alone_when_it_returns() -> Result<()> {
+    let Pair { far, near, relay, .. } = &Pair::new("");
+    let (gate, mut session) = (near.table_of("gate", &[(1, 1)]), Session::new(far)?);
+    session.execute("CREATE TASK clear AS DELETE FROM gate")?;
+    let mut blocker = near.begin()?;
+    blocker.lock_table(&gate)?;
+    let run = far.clock.spawn_waiter(move || session.execute("EXECUTE TASK clear").map(drop));
+    relay.hold_new_connections(|| {
+        relay.cut();
+        blocker.rollback();
+        Session::new(near)?.execute("EXECUTE TASK clear").map(drop)
+    })?;
+    fails(run.join().unwrap(), ErrorKind::Conflict, &["connection to the catalog was lost"]);
+    assert!(read(&gate).is_empty());
     Ok(())
 }

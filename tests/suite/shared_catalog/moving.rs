@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use firndb::{Database, ErrorKind, Result};
+use firndb::{Database, ErrorKind, Options, Result};
 
 use crate::simulator::venue::{bucket, catalog_for};
 use crate::support::*;
@@ -71,4 +71,17 @@ fn a_move_that_is_refused_leaves_the_database_where_it_was() -> Result<()> {
     fails(move_to(Some(&bucket)), ErrorKind::AlreadyExists, &["already holds a database"]);
     fails(Database::move_to(&other, &catalog, None), ErrorKind::Invalid, &["shared already"]);
     Database::open(&directory)?.table("t")?.append(rows(&[(1, 1)])).map(drop)
+}
+
+#[test]
+#[ignore = "needs scripts/test-cluster"]
+fn the_catalog_that_a_move_leaves_behind_can_neither_commit_nor_vacuum() -> Result<()> {
+    let directory = tempfile::tempdir().unwrap();
+    Database::open_with(&directory, &Options::default().storage(bucket()))?.create_table("t", &spec())?;
+    Database::move_to(&directory, &catalog_for(directory.path()), None)?;
+    std::fs::remove_file(directory.path().join("firndb.link")).unwrap();
+    let old = Database::open(&directory)?;
+    fails(old.table("t")?.append(rows(&[(1, 1)])), ErrorKind::Invalid, &["has moved"]);
+    fails(old.vacuum(), ErrorKind::Invalid, &["has moved"]);
+    Ok(())
 }

@@ -26,6 +26,7 @@ pub struct Relay {
     /// The catalog's URL, by way of this.
     pub url: String,
     state: Arc<Mutex<State>>,
+    door: Arc<Mutex<()>>,
 }
 
 impl Relay {
@@ -34,9 +35,11 @@ impl Relay {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = catalog.replace(&server, &listener.local_addr().unwrap().to_string());
         let state = Arc::<Mutex<State>>::default();
-        let shared = state.clone();
+        let door = Arc::<Mutex<()>>::default();
+        let (shared, entry) = (state.clone(), door.clone());
         std::thread::spawn(move || {
             for client in listener.incoming().map(Result::unwrap) {
+                drop(entry.lock());
                 let server = TcpStream::connect(&server).unwrap();
                 for (from, to) in [(&client, &server), (&server, &client)] {
                     to.set_nodelay(true).unwrap();
@@ -46,7 +49,7 @@ impl Relay {
                 }
             }
         });
-        Self { url, state }
+        Self { url, state, door }
     }
 
     pub fn inject(&self, fault: Fault) {
@@ -57,6 +60,11 @@ impl Relay {
     pub fn cut(&self) {
         let state = std::mem::take(&mut *self.state.lock().unwrap());
         state.sockets.iter().for_each(|socket| _ = socket.shutdown(Shutdown::Both));
+    }
+
+    pub fn hold_new_connections<T>(&self, during: impl FnOnce() -> T) -> T {
+        let _shut = self.door.lock();
+        during()
     }
 
     pub fn has_struck(&self) -> bool {
