@@ -36,6 +36,15 @@ pub enum ErrorKind {
 }
 
 /// A failure, with a message that names the object, the cause and the remedy.
+///
+/// To fail a write from your own source of batches, convert an [`ArrowError`](arrow::error::ArrowError) into one.
+///
+/// ```
+/// # let directory = tempfile::tempdir()?;
+/// let db = firndb::Database::open(directory.path())?;
+/// assert_eq!(db.table("orders").unwrap_err().kind(), firndb::ErrorKind::NotFound);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {

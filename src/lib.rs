@@ -26,9 +26,35 @@
 //! ```
 //!
 //! Start at [`Database`]. With the `sql` feature, `Session` runs SQL on the same tables.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | none | the table engine, which is synchronous |
+//! | `sql`, a default | `Session`, tasks, pipes, dynamic tables, Iceberg exports and the module `harness` |
+//! | `cli`, a default | the `firndb` program |
+//! | `object-storage`, `postgres`, `workers` | data files in a bucket, a shared catalog, and queries on other processes |
+//! | `cluster` | those three |
+//!
+//! # Compatibility
+//!
+//! A later release keeps every item that this documentation shows, and opens every database that this one wrote.
+//! It may add items, methods of traits that have defaults, and fields and variants of `#[non_exhaustive]` types.
+//!
+//! Rows are [`arrow`]'s, which has a new major version several times a year. Name it as `firndb::arrow`, so that the two
+//! always agree. firndb moves to another only in a release that Cargo counts as incompatible, and a program must then
+//! follow Arrow's own changes and no others. The same holds for `chrono`, whose dates and times convert to a [`Value`].
+//!
+//! These may change in any release:
+//!
+//! - Whatever is `#[doc(hidden)]`: the program's entry points, the seams for tests and benchmarks, and the conversions
+//!   between [`Error`] and the errors of SQLite and DataFusion.
+//! - Implementations of `serde`'s and `clap`'s traits, except for the JSON of a `harness::Report`.
+//! - The wording of messages, logs and `Debug` output. Match on [`ErrorKind`].
+//! - How rows are cut into partitions, and so the figures in [`Stats`].
 
-#![deny(unsafe_code)]
-#![warn(missing_docs)]
+#![deny(missing_docs, unsafe_code)]
 // Parts of the core serve only SQL. The default build, which has all of the callers, finds what is really unused.
 #![cfg_attr(not(feature = "sql"), allow(dead_code, unused_imports))]
 // Likewise, only the program runs a worker.
@@ -79,7 +105,9 @@ pub use service::{
 };
 #[cfg(feature = "sql")]
 pub use sql::{BatchSource, Parameter, Prepared, QueryResult, ScriptStatement, Session, StatementSplitter};
-pub use store::{Clock, FaultInjector, FileOperation};
+pub use store::Clock;
+#[doc(hidden)]
+pub use store::{FaultInjector, FileOperation};
 pub use table::{
     At, Batches, ChangeKind, Changes, ClusterKey, Database, IntoBatch, Merge, ObjectInfo, Options, Outcome, Publish,
     RefInfo, Scan, Snapshot, Stream, StreamSpec, Table, TableSpec, Transaction, VersionInfo,

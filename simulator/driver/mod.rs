@@ -141,7 +141,7 @@ impl Driver {
                 let table = self.databases[0].table(&name)?;
                 self.latest_version = self.latest_version.max(table.version()?);
                 for fork in table.refs()? {
-                    let published = fork.published_at.map(|(_, version)| version).unwrap_or_default();
+                    let published = fork.published_as.unwrap_or_default();
                     self.latest_version = self.latest_version.max(fork.version).max(published);
                     names.push(format!("{name}@{}", fork.name));
                 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::backend::Connection;
 use super::connections::Connections;
 use super::link::{LINK_FILE, Link};
 use super::sqlite::{CATALOG_FILE, CatalogFile};
@@ -85,21 +86,27 @@ fn open_file(disk: &Disk, may_create: bool, storage: Option<&str>, now_micros: i
 }
 
 pub(super) fn identity(reader: &Reader) -> Result<i64> {
-    let Some(version) = reader.begun()?.format_version()? else {
+    if known_version(reader.begun()?)?.is_none() {
         let cause = format_args!("it is empty, or {CATALOG_FILE}-wal has been lost");
         return Err(Error::corrupt(format_args!("the catalog {CATALOG_FILE}"), cause));
+    }
+    reader.value("SELECT identity FROM counter", [])
+}
+
+/// `None` for a blank catalog. It must be the first to read any table, since another format may have other tables.
+pub(super) fn known_version(connection: &dyn Connection) -> Result<Option<i64>> {
+    let unknown = |needed: String| {
+        Error::unsupported(format!("the database uses {needed}, which this release does not know; upgrade firndb"))
     };
-    let needed = match version {
-        FORMAT_VERSION => reader
-            .optional("SELECT name FROM features", [], |row| row.get::<_, String>(0))?
-            .map(|name| format!("the feature {name}")),
-        _ => Some(format!("format version {version}")),
-    };
-    match needed {
-        Some(needed) => Err(Error::unsupported(format!(
-            "the database uses {needed}, which this release does not know; upgrade firndb"
-        ))),
-        None => reader.value("SELECT identity FROM counter", []),
+    match connection.format_version()? {
+        None => Ok(None),
+        Some(FORMAT_VERSION) => {
+            connection.query("SELECT name FROM features", &[], &mut |row| {
+                Err(unknown(format!("the feature {}", row.get::<_, String>(0)?)))
+            })?;
+            Ok(Some(FORMAT_VERSION))
+        }
+        Some(version) => Err(unknown(format!("format version {version}"))),
     }
 }
 
@@ -111,4 +118,57 @@ pub(super) fn create(writer: &Writer<'_>, place: Option<&Place>, now_micros: i64
     let (database, schema) = (ObjectId(1), ObjectId(2));
     commit.create(Object::new(database, ObjectId::ROOT, FIRST_DATABASE, Definition::Database))?;
     commit.create(Object::new(schema, database, FIRST_SCHEMA, Definition::Schema))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::fs;
+    use std::path::{Path, PathBuf};
+
+    use super::*;
+    use crate::{ColumnSpec, ColumnType, Database, TableSpec};
+
+    /// Every file with its bytes, and every directory.
+    fn contents(directory: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+        let mut all = BTreeMap::new();
+        for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
+            all.extend(path.is_dir().then(|| contents(&path)).into_iter().flatten());
+            all.insert(path.clone(), fs::read(path).ok());
+        }
+        all
+    }
+
+    #[test]
+    fn a_newer_format_is_refused_by_name_and_left_untouched() -> Result<()> {
+        let upgrades = [
+            ("PRAGMA user_version = 2", "format version 2"),
+            ("INSERT INTO features VALUES ('row_lineage')", "the feature row_lineage"),
+        ];
+        for (upgrade, name) in upgrades {
+            let [closed, crashed] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+            let database = Database::open(closed.path())?;
+            database.create_table("t", &TableSpec::new([ColumnSpec::new("id", ColumnType::Int)]))?;
+            database.engine().catalog.write(Durability::Synced, |writer| writer.run(upgrade))?;
+            for file in [CATALOG_FILE, "firndb.catalog-wal", "firndb.acknowledged"] {
+                fs::copy(closed.path().join(file), crashed.path().join(file)).unwrap();
+            }
+            drop(database);
+
+            for (directory, has_log) in [(closed.path(), false), (crashed.path(), true)] {
+                let before = contents(directory);
+                assert_eq!(before.contains_key(&directory.join("firndb.catalog-wal")), has_log);
+                let error = Database::open(directory).unwrap_err();
+                assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
+                assert!(error.to_string().contains(name), "{error}");
+                let mut after = contents(directory);
+                if has_log {
+                    // SQLite cannot read a log without making this index of it.
+                    after.remove(&directory.join("firndb.catalog-shm"));
+                }
+                assert!(after == before, "{name}: {:?} became {:?}", before.keys(), after.keys());
+            }
+        }
+        Ok(())
+    }
 }

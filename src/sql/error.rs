@@ -5,12 +5,14 @@ use datafusion::error::DataFusionError;
 
 use crate::error::{Error, ErrorKind};
 
+#[doc(hidden)]
 impl From<Error> for DataFusionError {
     fn from(error: Error) -> Self {
         Self::External(Box::new(error))
     }
 }
 
+#[doc(hidden)]
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
         let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());

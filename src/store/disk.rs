@@ -10,6 +10,7 @@ use crate::error::{Error, ErrorKind, Result};
 /// Something that firndb is about to do to a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum FileOperation {
     /// Create a directory.
     CreateDirectory,
@@ -30,6 +31,7 @@ pub enum FileOperation {
 }
 
 /// Sees each file operation before it happens, and can make it fail. For testing what a failure leaves behind.
+#[doc(hidden)]
 pub trait FaultInjector: Send + Sync {
     /// An error is treated as the operation's own, and the operation is not attempted.
     fn intercept(&self, operation: FileOperation, path: &Path) -> io::Result<()>;

@@ -18,6 +18,14 @@ use crate::types::{Column, ColumnPath, ColumnType};
 use crate::version::Manifests;
 
 /// How to open a database. The defaults suit most uses.
+///
+/// ```
+/// use firndb::{Database, Options};
+/// # let directory = tempfile::tempdir()?;
+///
+/// let db = Database::open_with(directory.path(), &Options::default().memory_limit(2 << 30).threads(4))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Options {
     memory_limit: Option<u64>,
@@ -92,14 +100,16 @@ impl Options {
         Self { clock, ..self }
     }
 
-    /// Shows every file operation to `faults` first.
+    /// For firndb's own tests: shows every file operation to `faults` first.
+    #[doc(hidden)]
     #[must_use]
     pub fn fault_injector(self, faults: Arc<dyn FaultInjector>) -> Self {
         Self { faults: Some(faults), ..self }
     }
 
-    /// For tests: makes pages, row groups, manifests and the intervals between checkpoints so small that a few
-    /// rows reach every path of the engine. Answers stay the same, and everything is slower.
+    /// For firndb's own tests: makes pages, row groups, manifests and the intervals between checkpoints so small that
+    /// a few rows reach every path of the engine. Answers stay the same, and everything is slower.
+    #[doc(hidden)]
     #[must_use]
     pub fn tiny_thresholds(self) -> Self {
         Self { thresholds: Thresholds::TINY, ..self }

@@ -15,6 +15,22 @@ use crate::version::{Entry, ObjectId, Stamp, StatementId, Version};
 /// Each call is a statement: it sees what others had committed when it began, plus this transaction's own
 /// writes, and if it fails it undoes only itself. Updates, deletes and merges lock their table until the
 /// transaction ends; appends and reads never wait. Dropping the transaction rolls it back.
+///
+/// ```
+/// # use firndb::arrow::{array::record_batch, datatypes as arrow_schema};
+/// # let directory = tempfile::tempdir()?;
+/// # let db = firndb::Database::open(directory.path())?;
+/// # let rows = record_batch!(("id", Int64, [1, 2, 3]))?;
+/// # let orders = db.create_table("orders", &firndb::TableSpec::from_arrow(&rows.schema())?)?;
+/// let mut transaction = db.begin()?;
+/// transaction.append(&orders, [record_batch!(("id", Int64, [1, 2, 3]))?])?;
+/// transaction.delete(&orders, &firndb::col("id").eq(2))?;
+/// assert_eq!(orders.snapshot()?.row_count(), 0);
+///
+/// transaction.commit()?;
+/// assert_eq!(orders.snapshot()?.row_count(), 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Transaction {
     pub(super) database: Database,
     pub(super) staging: Arc<Staging>,

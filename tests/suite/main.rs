@@ -4,6 +4,7 @@ mod bad_input;
 mod branches;
 mod check_and_backup;
 mod clustering;
+mod compatibility;
 mod damage;
 mod encodings;
 mod exactly_once;

@@ -17,7 +17,7 @@ use crate::version::{ObjectId, Stamp, StatementId, Version};
 pub enum ObjectKind {
     /// A set of schemas.
     Database,
-    /// A set of tables, views, streams and sequences.
+    /// A set of tables, views, streams and other objects.
     Schema,
     /// Rows, with their history.
     Table,

@@ -15,6 +15,7 @@ use self::receipt::{Receipt, lost_commits};
 use self::setup::damaged;
 use super::backend::{Backend, Connection, Holder};
 use super::connections::Connections;
+use super::format::known_version;
 use super::pool::close_inherited;
 use super::{Durability, Reader};
 use crate::error::{Error, ErrorKind, Result};
@@ -56,7 +57,15 @@ impl CatalogFile {
             Ok(metadata) if metadata.len() <= 1 => return Err(damaged("it is empty")),
             _ => {}
         }
+        let had_log = self.disk.path(&format!("{CATALOG_FILE}-wal")).try_exists().unwrap_or(true);
         let connection = SqliteConnection::open(&path, may_create, Some(self.receipt.clone()))?;
+        if let Err(refusal) = known_version(&connection) {
+            // A log that was there stays as it is. One that SQLite has just made is empty, and goes.
+            if !had_log {
+                _ = connection.checkpoint_on_close();
+            }
+            return Err(refusal);
+        }
         if let Some(acknowledged) = self.receipt.read()
             && (connection.is_blank()? || connection.transactions()? < acknowledged)
         {

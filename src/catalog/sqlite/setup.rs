@@ -37,6 +37,7 @@ pub(super) fn wait_for_turn(attempt: i32) -> bool {
     attempt < 600_000
 }
 
+#[doc(hidden)]
 impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {
         let catalog = format!("the catalog {CATALOG_FILE}");

@@ -90,8 +90,8 @@ pub(crate) fn show(context: &Context<'_>, show: &Show) -> Result<Report> {
         .number("forked_at_version", |reference| reference.forked_at.0)
         .time("created_on", |reference| reference.created_at)
         .time("expires_on", |reference| reference.expires_at)
-        .time("published_on", |reference| reference.published_at.map(|(micros, _)| micros))
-        .maybe_number("published_as_version", |reference| reference.published_at.map(|(_, version)| version.0))
+        .time("published_on", |reference| reference.published_at)
+        .maybe_number("published_as_version", |reference| reference.published_as.map(|version| version.0))
         .maybe_text("published_by", |reference| reference.published_by.as_ref())
         .finish()),
         Listing::Exports => {

@@ -108,8 +108,18 @@ impl BoundQuery {
             }
             Ok(TreeNodeRecursion::Continue)
         })?;
-        Ok(digest.finalize().iter().take(16).map(|byte| format!("{byte:02x}")).collect())
+        let digest: String = digest.finalize().iter().take(16).map(|byte| format!("{byte:02x}")).collect();
+        Ok(derivation() + &digest)
     }
+}
+
+/// Begins every fingerprint. What hidden tables hold follows from our rules and DataFusion's plans, so rows that were
+/// derived under others are not built on.
+pub(in crate::sql) fn derivation() -> String {
+    /// Raise it when a query comes to keep other hidden tables, or to give other rows.
+    const RULES: u32 = 1;
+    let planner = datafusion::DATAFUSION_VERSION.split('.').next().unwrap_or_default();
+    format!("{RULES}.{planner}:")
 }
 
 fn refusal(construct: impl std::fmt::Display) -> Error {

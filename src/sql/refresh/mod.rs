@@ -22,6 +22,7 @@ mod totals;
 use datafusion::functions_aggregate::sum::sum;
 use datafusion::logical_expr::{Expr, LogicalPlan, ident, lit};
 
+pub(super) use self::bound::derivation;
 use self::bound::{BoundQuery, Clock};
 use self::plans::{WEIGHT, aggregate, columns_of, filter, stacked, weighted};
 use self::rules::Rules;

@@ -104,6 +104,7 @@ fn position(location: Location) -> String {
     format!("line {}, column {}", location.line, location.column)
 }
 
+#[doc(hidden)]
 impl From<ParserError> for Error {
     fn from(error: ParserError) -> Self {
         let (ParserError::TokenizerError(message) | ParserError::ParserError(message)) = error else {

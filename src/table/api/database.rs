@@ -19,6 +19,19 @@ use crate::types::{ColumnId, Name};
 /// Names are written as in SQL: `orders`, `sales.orders` or `"Any Name"`. Short names are in the database `MAIN`
 /// and the schema `PUBLIC` until [`use_schema`](Self::use_schema) says otherwise. Clones of this handle are the
 /// same connection.
+///
+/// ```
+/// use firndb::{ColumnSpec, ColumnType, Database, ObjectKind, TableSpec};
+/// # let directory = tempfile::tempdir()?;
+///
+/// let db = Database::open(directory.path())?;
+/// db.create_schema("sales")?;
+/// db.create_table("sales.orders", &TableSpec::new([ColumnSpec::new("id", ColumnType::Int).not_null()]))?;
+/// db.drop_object(ObjectKind::Table, "sales.orders")?;
+/// db.undrop(ObjectKind::Table, "sales.orders")?;
+/// assert_eq!(db.objects(ObjectKind::Table)?[0].full_name, "MAIN.SALES.ORDERS");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Database {
     engine: Arc<Engine>,

@@ -1,4 +1,4 @@
-//! Plain descriptions of objects, versions and writes. Times are microseconds since 1970.
+//! Plain descriptions of objects, versions and writes.
 
 use crate::Stats;
 use crate::catalog::{Lineage, ObjectKind};
@@ -34,7 +34,7 @@ impl Outcome {
     }
 }
 
-/// A named object.
+/// A named object. Times are microseconds since 1970.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ObjectInfo {
@@ -66,7 +66,7 @@ impl ObjectInfo {
     }
 }
 
-/// A statement that changed a table.
+/// A statement that changed a table. Times are microseconds since 1970.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct VersionInfo {
@@ -101,7 +101,7 @@ impl From<Change> for VersionInfo {
     }
 }
 
-/// A branch or tag.
+/// A branch or tag. Times are microseconds since 1970.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RefInfo {
@@ -117,8 +117,10 @@ pub struct RefInfo {
     pub created_at: i64,
     /// When it ends by itself, if ever.
     pub expires_at: Option<i64>,
-    /// When a branch was last published, and as which version of the table.
-    pub published_at: Option<(i64, Version)>,
+    /// When a branch was last published.
+    pub published_at: Option<i64>,
+    /// The version of the table that this made.
+    pub published_as: Option<Version>,
     /// The id of the statement that published it.
     pub published_by: Option<String>,
 }
@@ -160,7 +162,8 @@ impl Statement<'_> {
                 forked_at: reference.forked_at,
                 created_at: object.created.micros,
                 expires_at: reference.expires_at,
-                published_at: reference.published.map(|published| (published.at.micros, published.at.version)),
+                published_at: reference.published.map(|published| published.at.micros),
+                published_as: reference.published.map(|published| published.at.version),
                 published_by: reference.published.map(|published| published.statement.to_string()),
             });
         }

@@ -1,6 +1,7 @@
 //! The public handles. They parse names, open a transaction where the caller has none, and call a statement.
 
 mod database;
+mod debug;
 mod info;
 mod search;
 mod stream;

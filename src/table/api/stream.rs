@@ -45,6 +45,26 @@ impl StreamSpec {
 }
 
 /// The changes to a table that have not been consumed yet. [`Transaction::consume`] takes them exactly once.
+///
+/// ```
+/// # use firndb::arrow::{array::record_batch, datatypes as arrow_schema};
+/// # let directory = tempfile::tempdir()?;
+/// # let db = firndb::Database::open(directory.path())?;
+/// # let rows = record_batch!(("id", Int64, [1, 2, 3]))?;
+/// # let orders = db.create_table("orders", &firndb::TableSpec::from_arrow(&rows.schema())?)?;
+/// let news = orders.create_stream("news", &firndb::StreamSpec::default())?;
+/// let archive = orders.clone_as("archive", firndb::At::Now)?;
+/// orders.append([record_batch!(("id", Int64, [1, 2, 3]))?])?;
+///
+/// let mut transaction = db.begin()?;
+/// let changes = transaction.consume(&news)?;
+/// transaction.append(&archive, changes.scan().columns(["id"]).run()?)?;
+/// transaction.commit()?;
+///
+/// assert_eq!(archive.snapshot()?.row_count(), 3);
+/// assert!(!news.has_data()?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Stream {
     database: Database,

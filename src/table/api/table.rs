@@ -10,6 +10,27 @@ use crate::version::{ObjectId, Version};
 /// A table, or one of its branches. The handle follows the table through renames, and fails once it is dropped.
 ///
 /// Each write here commits by itself. To write several together, pass the handle to a [`Transaction`](crate::Transaction).
+///
+/// ```
+/// # use firndb::arrow::{array::record_batch, datatypes as arrow_schema};
+/// # let directory = tempfile::tempdir()?;
+/// # let db = firndb::Database::open(directory.path())?;
+/// # let rows = record_batch!(("id", Int64, [1, 2, 3]))?;
+/// # let orders = db.create_table("orders", &firndb::TableSpec::from_arrow(&rows.schema())?)?;
+/// use firndb::{At, Publish, col};
+///
+/// orders.append([record_batch!(("id", Int64, [1, 2, 3]))?])?;
+/// let loaded = orders.version()?;
+///
+/// let trial = orders.create_branch("trial", At::Now, None)?;
+/// trial.delete(&col("id").gt(1))?;
+/// assert_eq!(orders.snapshot()?.row_count(), 3);
+///
+/// orders.publish("trial", &Publish::default())?;
+/// assert_eq!(orders.snapshot()?.row_count(), 1);
+/// assert_eq!(orders.at(loaded)?.row_count(), 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Table {
     pub(super) database: Database,

@@ -20,6 +20,22 @@ const HAND_OVER_ROWS: u32 = 4096;
 const MEMORY_PER_TASK: u64 = 64 << 20;
 
 /// A read that has not started. The filter both prunes and is applied exactly.
+///
+/// ```
+/// # use firndb::arrow::{array::record_batch, datatypes as arrow_schema};
+/// # let directory = tempfile::tempdir()?;
+/// # let db = firndb::Database::open(directory.path())?;
+/// # let rows = record_batch!(("id", Int64, [1, 2, 3]))?;
+/// # let orders = db.create_table("orders", &firndb::TableSpec::from_arrow(&rows.schema())?)?;
+/// orders.append([record_batch!(("id", Int64, [1, 2]))?])?;
+/// orders.append([record_batch!(("id", Int64, [3, 4]))?])?;
+///
+/// let mut batches = orders.snapshot()?.scan().columns(["id"]).filter(firndb::col("id").gt(3)).run()?;
+/// let found = batches.by_ref().collect::<Result<Vec<_>, _>>()?;
+/// assert_eq!(found, [record_batch!(("id", Int64, [4]))?]);
+/// assert_eq!((batches.stats().partitions_total, batches.stats().partitions_scanned), (2, 1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "a scan does nothing until it is run"]
 pub struct Scan {
     rows: Rows,

@@ -175,6 +175,9 @@ fn changes_since(
     if last.fingerprint.is_empty() {
         return Ok(Err("its definition was altered".to_owned()));
     }
+    if !last.fingerprint.starts_with(&refresh::derivation()) {
+        return Ok(Err("another release of firndb refreshed it last".to_owned()));
+    }
     if let Some(new) = analysis.named.iter().find(|id| !last.named.contains(id)) {
         return Ok(Err(format!("{} was replaced", statement.live(*new, "something that it reads")?)));
     }
