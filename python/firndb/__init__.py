@@ -2,6 +2,10 @@
 
 `connect` opens a database directory and gives a DB-API 2.0 connection, which also reads and writes Arrow, pandas and
 Polars data, and has tables and streams that need no SQL.
+
+A later release keeps the names in `__all__`, and their members that do not begin with one underscore. It may add
+others, and optional arguments. Constructors are not part of that promise: objects come from `connect`, `col`,
+`harness.Workload`'s class methods and each other. Nor is the wording of messages.
 """
 
 from . import harness
