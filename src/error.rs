@@ -120,7 +120,12 @@ impl Error {
     pub(crate) fn io(action: &str, path: &Path, cause: &std::io::Error) -> Self {
         let missing = cause.kind() == std::io::ErrorKind::NotFound;
         let kind = if missing { ErrorKind::NotFound } else { ErrorKind::Io };
-        Self::new(kind, format!("cannot {action} {}: {cause}", path.display()))
+        let remedy = match cause.kind() {
+            std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => "; free some space, then try again",
+            std::io::ErrorKind::FileTooLarge => "; raise the limit on a file's size, then try again",
+            _ => "",
+        };
+        Self::new(kind, format!("cannot {action} {}: {cause}{remedy}", path.display()))
     }
 
     pub(crate) fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {

@@ -12,11 +12,13 @@ use super::leases::holder_lost;
 use super::{Catalog, Durability, Reader, Writer};
 use crate::Monitor;
 use crate::error::{Error, ErrorKind, Result};
+use crate::monitor::WAITING;
 use crate::store::{Lease, LeaseId};
 use crate::version::ObjectId;
 
 const FIRST_PAUSE: Duration = Duration::from_micros(200);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
 
 /// How long a request waits, and what can call it off.
 pub(crate) struct Patience<'a> {
@@ -110,7 +112,7 @@ impl Catalog {
         name: &str,
         patience: &Patience<'_>,
     ) -> Result<()> {
-        let started = self.clock.now_micros();
+        let (started, mut is_announced) = (self.clock.now_micros(), false);
         loop {
             if !queue.iter().any(|other| mine.waits_for(other)) {
                 return Ok(());
@@ -144,6 +146,9 @@ impl Catalog {
                         ErrorKind::Locked,
                         format!("{cause}; try again when that has ended, or raise LOCK_TIMEOUT"),
                     ));
+                }
+                if waited >= NOTICEABLE_WAIT && !std::mem::replace(&mut is_announced, true) {
+                    tracing::debug!(target: WAITING, "{name} is locked by another transaction; waiting for that to end");
                 }
                 self.clock.sleep((waited / 16).clamp(FIRST_PAUSE, LONGEST_PAUSE));
             }

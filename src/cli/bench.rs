@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use clap::{ArgGroup, Args, Parser, ValueEnum};
+use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use comfy_table::CellAlignment;
 use indicatif::ProgressBar;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -22,11 +22,9 @@ use crate::{Database, Error, Result};
 const LEGEND: &str = "Totals for one run of every query. scanned: partitions read; matching: those that hold matching \
                       rows;\nfewest: how many those rows could fill; *: the layout to use.";
 
-/// Measures firndb. For a database named bench, write ./bench
-#[derive(Parser)]
-#[command(name = "bench", bin_name = "firndb bench")]
+#[derive(Subcommand)]
 pub(super) enum Arguments {
-    /// Compares layouts of a table under a workload, and recommends a clustering key
+    /// Compare layouts of a table under a workload, and recommend a clustering key
     ///
     /// It works on a copy in the temporary directory (TMPDIR), and never changes the table.
     Pruning(Pruning),
@@ -75,7 +73,9 @@ pub(super) struct Pruning {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum ReportFormat {
+    /// A row for each layout, and the advice
     Table,
+    /// Every figure of every query
     Json,
 }
 
@@ -116,17 +116,13 @@ impl Pruning {
                     None => builtin,
                 })
             }
-            (_, Some(path), _, Some((table, queries))) => Ok(Workload::table(&open_existing(path)?, table, queries)),
+            (_, Some(path), _, Some((table, queries))) => {
+                super::require_existing(path)?;
+                Ok(Workload::table(&Database::open(path)?, table, queries))
+            }
             (_, _, Some(pattern), Some((table, queries))) => Ok(Workload::parquet(pattern, table, queries)),
             _ => Err(Error::invalid("give --workload, or --db or --parquet with --table and --queries")),
         }
-    }
-}
-
-fn open_existing(path: &Path) -> Result<Database> {
-    match fs::read_dir(path).map_err(|cause| Error::io("read", path, &cause))?.next() {
-        Some(_) => Database::open(path),
-        None => Err(Error::invalid(format!("{} is empty; give the directory of a database", path.display()))),
     }
 }
 

@@ -1,8 +1,10 @@
-//! The `firndb` program: its arguments, and the choice between running a script and opening the shell.
+//! The `firndb` program: the choice between a command, a script and the shell, and the exit status.
 
 mod admin;
+mod arguments;
 mod bench;
 mod cells;
+mod log;
 mod output;
 mod progress;
 mod prompt;
@@ -15,129 +17,54 @@ mod worker;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader, IsTerminal};
-use std::path::PathBuf;
+use std::path::Path;
 
-use clap::{Parser, Subcommand};
-
-use self::output::{Failure, Format, Printer};
+use self::arguments::{Arguments, Command, DatabaseCommand};
+use self::log::Log;
+use self::output::{Failure, Printer};
 use self::script::Origin;
 use crate::sql::files::expects_panic;
 use crate::sql::with_deep_stack;
 pub use crate::warehouse::start_workers_with;
 use crate::{Database, Error, Options, Session};
 
+const USAGE_STATUS: u8 = 2;
 /// What shells report for a program whose reader has gone away.
 const CLOSED_PIPE_STATUS: u8 = 141;
 
-/// Runs SQL on a firndb database.
-///
-/// With neither -c nor -f, statements come from standard input, which on a terminal opens a shell.
-///
-/// `firndb bench pruning` compares layouts of a table, and `firndb worker` runs queries for a warehouse. Write ./bench
-/// or ./worker for a database of that name.
-#[derive(Parser)]
-#[command(name = "firndb", version)]
-struct Arguments {
-    /// The database's directory, created if it is missing
-    #[arg(value_name = "DB")]
-    database: PathBuf,
-    /// Run these statements
-    #[arg(short = 'c', value_name = "SQL", conflicts_with = "file", allow_hyphen_values = true)]
-    sql: Option<String>,
-    /// Run the statements in this file
-    #[arg(short = 'f', value_name = "FILE")]
-    file: Option<PathBuf>,
-    /// How results are printed
-    #[arg(long, value_enum, default_value_t = Format::Table)]
-    format: Format,
-    /// Go on after a statement fails; the exit status is still 1
-    #[arg(long)]
-    keep_going: bool,
-    /// The PostgreSQL that holds a shared database, as postgresql://user@host/name; DB remembers it, but no password
-    #[arg(long, value_name = "URL")]
-    catalog: Option<String>,
-    /// Where a new database keeps its data files, as s3://bucket/prefix; it is remembered
-    #[arg(long, value_name = "URL", global = true)]
-    storage: Option<String>,
-    /// How much of a bucket's data files to keep in the database's directory [default: 8GB]
-    #[arg(long, value_name = "SIZE", env = "FIRNDB_DISK_CACHE", value_parser = cache_size)]
-    disk_cache: Option<u64>,
-    #[command(subcommand)]
-    command: Option<Command>,
-}
-
-fn cache_size(text: &str) -> Result<u64, &'static str> {
-    crate::sql::size_in_bytes(text).ok_or("give a size such as 500MB or 20GB")
-}
-
-impl Arguments {
-    fn open(&self) -> Result<Database, Error> {
-        let options = self.storage.iter().fold(Options::default(), Options::storage);
-        let options = self.disk_cache.into_iter().fold(options, Options::disk_cache);
-        Database::open_with(&self.database, &self.catalog.iter().fold(options, Options::catalog))
-    }
-
-    /// A new database in a mistyped or emptied directory would have nothing wrong with it.
-    fn require_existing(&self) -> Result<&Self, Error> {
-        let directory = &self.database;
-        let entries = || std::fs::read_dir(directory).map_err(|cause| Error::io("open", directory, &cause));
-        if self.catalog.is_none() && entries()?.next().is_none() {
-            return Err(Error::invalid(format!("{} is empty; name the directory of a database", directory.display())));
-        }
-        Ok(self)
-    }
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Run tasks, pipes and refreshes, and recluster, compact and vacuum, until stopped; logs to standard error
-    Serve,
-    /// Verify every checksum and invariant, and name the tables affected; the exit status is 0 if all is sound
-    Check,
-    /// Write a consistent copy, with its history, while others go on writing
-    Backup {
-        /// A new or empty directory, which then opens as a database
-        #[arg(value_name = "DIR")]
-        directory: PathBuf,
-    },
-    /// Move the database, with its history, to a shared catalog, and its files to --storage
-    Move {
-        /// As postgresql://user@host/name
-        #[arg(value_name = "CATALOG")]
-        target: String,
-    },
-    /// Bring a table back from fail-safe, under a new name
-    ///
-    /// That is the table of this name that was dropped last or, if none was, the last rows of the live table that
-    /// time travel no longer reaches.
-    Recover {
-        /// The table's name, as it would be written in SQL
-        table: String,
-        /// The version to bring back instead
-        #[arg(long = "at-version", value_name = "N")]
-        version: Option<u64>,
-        /// The new name [default: TABLE_RECOVERED]
-        #[arg(long = "as", value_name = "NAME")]
-        new_name: Option<String>,
-    },
-}
-
 /// Runs the program on the process's standard streams, and returns its exit status. The first argument is its name.
-pub fn main(arguments: &[OsString]) -> u8 {
+pub fn main(words: &[OsString]) -> u8 {
     quieten_file_readers();
-    if arguments.get(1).is_some_and(|first| first == "bench") {
-        let bench = bench::Arguments::parse_from(arguments.iter().skip(1));
-        let mut printer = Printer::new(bench.format());
-        return exit_code(bench.run(&mut printer).map(|()| true), &mut printer);
-    }
-    if arguments.get(1).is_some_and(|first| first == "worker") {
-        let outcome = worker::Arguments::parse_from(arguments.iter().skip(1)).run();
-        return exit_code(outcome.map(|()| true).map_err(Failure::Work), &mut Printer::new(Format::Table));
-    }
-    let arguments = Arguments::parse_from(arguments);
-    let mut printer = Printer::new(arguments.format);
-    // One deep stack serves all statements, each of which would otherwise map its own.
-    exit_code(with_deep_stack(|| run(&arguments, &mut printer)), &mut printer)
+    let arguments = match Arguments::read(words) {
+        Ok(arguments) => arguments,
+        Err(error) => return usage_status(&error),
+    };
+    let mut printer = Printer::new(match &arguments.command {
+        Some(Command::Bench(bench)) => bench.format(),
+        _ => arguments.format,
+    });
+    let outcome = match (&arguments.command, &arguments.database) {
+        (Some(Command::Bench(bench)), _) => bench.run(&mut printer).map(|()| true),
+        (Some(Command::Worker(worker)), _) => worker.run().map(|()| true).map_err(Failure::Work),
+        (Some(Command::Completions { shell }), _) => {
+            printer.print(&arguments::completions(*shell)).and_then(|()| printer.flush()).map(|()| true)
+        }
+        (_, None) => {
+            let remedy = "name the database's directory first, as in `firndb ./shop` or `firndb ./shop check`";
+            return usage_status(&arguments::misuse(remedy));
+        }
+        (Some(Command::OnDatabase(command)), Some(directory)) => {
+            with_deep_stack(|| run_command(&arguments, directory, command))
+        }
+        // One deep stack serves all statements, each of which would otherwise map its own.
+        (None, Some(directory)) => with_deep_stack(|| run_statements(&arguments, directory, &mut printer)),
+    };
+    exit_code(outcome, &mut printer)
+}
+
+fn usage_status(error: &clap::Error) -> u8 {
+    _ = error.print();
+    if error.use_stderr() { USAGE_STATUS } else { 0 }
 }
 
 fn exit_code(outcome: Result<bool, Failure>, printer: &mut Printer) -> u8 {
@@ -157,14 +84,14 @@ fn exit_code(outcome: Result<bool, Failure>, printer: &mut Printer) -> u8 {
 }
 
 /// Returns whether all went well.
-fn run(arguments: &Arguments, printer: &mut Printer) -> Result<bool, Failure> {
-    if let Some(command) = &arguments.command {
-        return run_command(arguments, command);
-    }
+fn run_statements(arguments: &Arguments, directory: &Path, printer: &mut Printer) -> Result<bool, Failure> {
     // First, so that a mistyped script name leaves no new database behind.
-    let open = |path| File::open(path).map(|file| (path, file)).map_err(|cause| Error::io("read", path, &cause));
-    let file = arguments.file.as_deref().map(open).transpose()?;
-    let database = arguments.open()?;
+    let read = |path| File::open(path).map(|file| (path, file)).map_err(|cause| Error::io("read", path, &cause));
+    let file = arguments.file.as_deref().map(read).transpose()?;
+    let database = open(arguments, directory)?;
+    if io::stderr().is_terminal() {
+        Log::Waits.install();
+    }
     let mut session = Session::new(&database)?;
     let mut script = script::Runner { session: &mut session, printer, keep_going: arguments.keep_going };
     let succeeded = match (&arguments.sql, file) {
@@ -179,25 +106,47 @@ fn run(arguments: &Arguments, printer: &mut Printer) -> Result<bool, Failure> {
     Ok(succeeded)
 }
 
-fn run_command(arguments: &Arguments, command: &Command) -> Result<bool, Failure> {
-    if arguments.sql.is_some() || arguments.file.is_some() {
-        return Err(Error::invalid("-c and -f cannot be combined with a command; run them separately").into());
+fn run_command(arguments: &Arguments, directory: &Path, command: &DatabaseCommand) -> Result<bool, Failure> {
+    if arguments.catalog.is_none() && !matches!(command, DatabaseCommand::Serve) {
+        require_existing(directory)?;
     }
     match command {
-        Command::Serve => serve::serve(&arguments.open()?, &arguments.database)?,
-        Command::Check => return admin::check(&arguments.require_existing()?.open()?),
-        Command::Backup { directory: target } => admin::backup(&arguments.require_existing()?.open()?, target)?,
-        Command::Move { .. } if arguments.catalog.is_some() => {
+        DatabaseCommand::Serve => serve::serve(&open(arguments, directory)?, directory)?,
+        DatabaseCommand::Check => return admin::check(&open(arguments, directory)?),
+        DatabaseCommand::Backup { directory: target } => admin::backup(&open(arguments, directory)?, target)?,
+        DatabaseCommand::Move { .. } if arguments.catalog.is_some() => {
             return Err(Error::invalid("only a local database can be moved; leave out --catalog").into());
         }
-        Command::Move { target } => {
-            admin::move_to(&arguments.require_existing()?.database, target, arguments.storage.as_deref())?
+        DatabaseCommand::Move { target, storage } => {
+            admin::move_to(directory, target, storage.as_deref().or(arguments.storage.as_deref()))?
         }
-        Command::Recover { table, version, new_name } => {
-            admin::recover(&arguments.require_existing()?.open()?, table, *version, new_name.as_deref())?
+        DatabaseCommand::Recover { table, version, new_name } => {
+            admin::recover(&open(arguments, directory)?, table, *version, new_name.as_deref())?
         }
     }
     Ok(true)
+}
+
+fn open(arguments: &Arguments, directory: &Path) -> Result<Database, Error> {
+    let options = arguments.storage.iter().fold(Options::default(), Options::storage);
+    let options = arguments.disk_cache.into_iter().fold(options, Options::disk_cache);
+    let is_new = arguments.catalog.is_none() && !directory.exists();
+    let database = Database::open_with(directory, &arguments.catalog.iter().fold(options, Options::catalog))?;
+    // After a mistyped name, it would otherwise seem that the tables had gone.
+    if is_new && io::stderr().is_terminal() {
+        output::notify(&format!("note: created a new database in {}", directory.display()));
+    }
+    Ok(database)
+}
+
+/// A new database in a mistyped or emptied directory would have nothing wrong with it.
+fn require_existing(directory: &Path) -> Result<(), Error> {
+    let remedy = "name the directory of a database";
+    let unreadable = |cause| Error::io("open", directory, &cause).reworded(|message| format!("{message}; {remedy}"));
+    match std::fs::read_dir(directory).map_err(unreadable)?.next() {
+        Some(_) => Ok(()),
+        None => Err(Error::invalid(format!("{} is empty; {remedy}", directory.display()))),
+    }
 }
 
 /// The user hears of a damaged file through the statement's error, and has no use for a backtrace beside it.

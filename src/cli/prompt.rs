@@ -18,6 +18,8 @@ const HISTORY_ENTRIES: usize = 1000;
 pub(super) enum Command {
     Exit,
     Help,
+    /// Such as `.tables` or `\d`.
+    Unknown,
 }
 
 impl Command {
@@ -26,7 +28,7 @@ impl Command {
         match entry.trim().trim_start_matches(['.', '\\', '!']).trim_end_matches(';').to_lowercase().as_str() {
             "exit" | "quit" | "q" => Some(Self::Exit),
             "help" | "?" => Some(Self::Help),
-            _ => None,
+            _ => entry.trim_start().starts_with(['.', '\\', '!']).then_some(Self::Unknown),
         }
     }
 }

@@ -1,7 +1,5 @@
 //! The interactive shell: runs what is typed, and sums up each result.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use indicatif::HumanCount;
@@ -9,11 +7,14 @@ use rustyline::error::ReadlineError;
 
 use super::cells::Cells;
 use super::output::{self, Failure, Format, Printer, notify};
+use super::progress::{self, Interrupts};
 use super::prompt::{Command, Prompt};
-use super::{progress, table};
+use super::table;
 use crate::{Error, ErrorKind, ScriptStatement, Session, StatementSplitter, Stats};
 
 const ROWS_ON_SCREEN: usize = 100;
+const NO_SUCH_COMMAND: &str =
+    "error: the only commands are help and exit; use SQL, such as SHOW TABLES; or DESCRIBE TABLE t;";
 const HELP: &str = "\
 End each statement with a semicolon. For example:
   CREATE TABLE t AS SELECT * FROM read_csv('data.csv');
@@ -25,16 +26,16 @@ Ctrl-C            cancel the statement that is running or being typed
 Ctrl-D, exit      leave";
 
 pub(super) fn run(session: &mut Session, printer: &mut Printer) -> Result<(), Failure> {
-    let interrupted = Arc::new(AtomicBool::new(false));
-    signal_hook::flag::register(signal_hook::consts::SIGINT, interrupted.clone()).map_err(terminal_failed)?;
+    let interrupts = Interrupts::listen().map_err(terminal_failed)?;
     notify(concat!("firndb ", env!("CARGO_PKG_VERSION"), ". Type help for help, or exit to leave."));
-    let mut shell = Shell { session, printer, interrupted, prompt: Prompt::new().map_err(terminal_failed)? };
+    let mut shell = Shell { session, printer, interrupts, prompt: Prompt::new().map_err(terminal_failed)? };
     loop {
         let label = if shell.session.in_transaction() { "firndb*> " } else { "firndb> " };
         match shell.prompt.read(label) {
             Ok(entry) => match Command::parse(&entry) {
                 Some(Command::Exit) => return Ok(()),
                 Some(Command::Help) => notify(HELP),
+                Some(Command::Unknown) => notify(NO_SUCH_COMMAND),
                 None => shell.answer_all(&entry)?,
             },
             Err(ReadlineError::Interrupted) => {}
@@ -54,7 +55,7 @@ fn terminal_failed(cause: impl std::fmt::Display) -> Error {
 struct Shell<'a> {
     session: &'a mut Session,
     printer: &'a mut Printer,
-    interrupted: Arc<AtomicBool>,
+    interrupts: Interrupts,
     prompt: Prompt,
 }
 
@@ -80,7 +81,7 @@ impl Shell<'_> {
         let (monitor, started) = (self.session.monitor().clone(), Instant::now());
         let (rows, shown) = if self.printer.on_terminal && self.printer.format == Format::Table {
             let work = || preview(self.session, statement, self.prompt.screen_width);
-            let (text, rows) = progress::watch(&monitor, &self.interrupted, true, work)?;
+            let (text, rows) = progress::watch(&monitor, &self.interrupts, true, work)?;
             self.printer.print(&text)?;
             self.printer.flush()?;
             (rows, rows.min(ROWS_ON_SCREEN))
@@ -88,7 +89,7 @@ impl Shell<'_> {
             // A bar would be drawn over rows that stream to the same screen.
             let draws = !self.printer.on_terminal;
             let rows =
-                progress::watch(&monitor, &self.interrupted, draws, || self.printer.answer(self.session, statement))?;
+                progress::watch(&monitor, &self.interrupts, draws, || self.printer.answer(self.session, statement))?;
             (rows, rows)
         };
         notify(&summary(rows, shown, started.elapsed(), monitor.stats()));

@@ -2,16 +2,15 @@
 
 use std::path::PathBuf;
 
-use clap::Parser;
+use clap::Args;
 
 use crate::error::Result;
 
-/// Runs scans, joins, aggregates and writes for the sessions of a warehouse, until stopped.
+/// Run scans, joins, aggregates and inserts for the sessions of a warehouse, until stopped
 ///
 /// Callers must have its token, which it takes from FIRNDB_WORKER_TOKEN or --token-file. Once ready, it prints
 /// `listening on URL`.
-#[derive(Parser)]
-#[command(name = "firndb worker", bin_name = "firndb worker", version)]
+#[derive(Args)]
 #[cfg_attr(not(feature = "workers"), allow(dead_code))]
 pub(super) struct Arguments {
     /// Where to listen; port 0 takes any that is free

@@ -17,6 +17,9 @@ pub use self::scans::ScanStats;
 pub(crate) use self::scans::Technique;
 use crate::error::{Error, ErrorKind, Result};
 
+/// The target of events that say why a statement stands still.
+pub(crate) const WAITING: &str = "firndb::waiting";
+
 /// What some work has read and written so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

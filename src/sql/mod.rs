@@ -10,6 +10,7 @@ mod delta;
 mod describe;
 pub(crate) mod error;
 pub(crate) mod files;
+mod foreign;
 mod functions;
 mod join_order;
 mod loading;

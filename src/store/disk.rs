@@ -46,6 +46,16 @@ pub(crate) struct Disk {
 
 impl Disk {
     pub fn new(root: &Path, faults: Option<Arc<dyn FaultInjector>>) -> Result<Self> {
+        // Either would make a directory of that name, and a URL may hold a password.
+        if let Some(scheme) = root.to_str().and_then(super::scheme_of) {
+            return Err(Error::invalid(format!(
+                "a URL that begins with {scheme}:// cannot stand for a directory; name a local directory, and give a \
+                 bucket as the storage or PostgreSQL as the catalog"
+            )));
+        }
+        if root == Path::new(":memory:") {
+            return Err(Error::unsupported("a database cannot be kept in memory; use a temporary directory"));
+        }
         // The embedding program may change its working directory later.
         let root = std::path::absolute(root).map_err(|cause| Error::io("open", root, &cause))?;
         Ok(Self { root: root.into(), faults })

@@ -28,6 +28,8 @@ mod layers;
 mod limits;
 #[cfg(feature = "sql")]
 mod loading;
+#[cfg(feature = "cli")]
+mod manual;
 #[cfg(all(feature = "cli", feature = "object-storage"))]
 mod object_storage;
 mod objects;

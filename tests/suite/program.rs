@@ -180,3 +180,41 @@ fn check_and_backup_report_through_their_exit_status() {
     assert_eq!(run(&folder, &["check"]).0, 0);
     assert_eq!(run(&folder, &["--format", "csv", "-c", "SELECT COUNT(DISTINCT r) AS n FROM t"]).1, "N\n100000\n");
 }
+
+#[test]
+fn mistaken_arguments_are_told_the_remedy_and_create_nothing() {
+    let folder = TempDir::new().unwrap();
+    for (arguments, status, remedy) in [
+        (&[][..], 2, "Examples:"),
+        (&["check"], 2, "name the database's directory first"),
+        (&["-c", "SELECT 1"], 2, "name the database's directory first"),
+        (&["db", "SELECT 1"], 2, "give SQL after -c"),
+        (&["db", "job.sql"], 2, "a script after -f"),
+        (&["db", "-c", "SELECT 1", "serve"], 2, "run them separately"),
+        (&["db", "worker"], 2, "write `firndb worker …`"),
+        (&["completions", "bsah"], 2, "zsh"),
+        (&["db", "check"], 1, "name the directory of a database"),
+        (&[":memory:", "-c", "SELECT 1"], 1, "temporary directory"),
+        (&["postgresql://user:secret@127.0.0.1:1/db", "-c", "SELECT 1"], 1, "name a local directory"),
+    ] {
+        let mut program = Command::new(env!("CARGO_BIN_EXE_firndb"));
+        let output = program.current_dir(&folder).env_remove("FIRNDB_DISK_CACHE").args(arguments).output().unwrap();
+        let errors = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(status) && errors.contains(remedy), "{arguments:?}: {errors}");
+        assert!(!errors.contains(":secret@"), "{errors}");
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+#[test]
+fn a_file_that_the_system_cuts_short_is_named_with_the_remedy_and_changes_nothing() {
+    let folder = TempDir::new().unwrap();
+    assert_eq!(run(&folder, &["-c", "CREATE TABLE t (a INT, b INT)"]).0, 0);
+    let script = "trap '' XFSZ; ulimit -f 1000; exec \"$0\" db -c \"$1\"";
+    let insert = format!("INSERT INTO t SELECT RANDOM(), RANDOM() {MANY_ROWS}");
+    let arguments = ["-c", script, env!("CARGO_BIN_EXE_firndb"), &insert];
+    let output = Command::new("sh").current_dir(&folder).args(arguments).output().unwrap();
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(errors.contains(".parquet") && errors.contains("then try again"), "{errors}");
+    assert_eq!(run(&folder, &["--format", "csv", "-c", "SELECT COUNT(*) AS n FROM t"]).1, "N\n0\n");
+}

@@ -51,6 +51,7 @@ scenarios! {
     copy_into_stage,
     copy_into_table,
     materialized_views,
+    mistakes,
     objects,
     offsets,
     pipes,

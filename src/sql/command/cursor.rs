@@ -10,7 +10,7 @@ use super::{Point, Property};
 use crate::catalog::ObjectKind;
 use crate::error::{Error, Result};
 use crate::sql::parameter::Marks;
-use crate::sql::syntax;
+use crate::sql::{foreign, syntax};
 use crate::types::{Identifier, suggestion};
 
 const OBJECT_KINDS: [(&str, ObjectKind); 10] = [
@@ -25,6 +25,9 @@ const OBJECT_KINDS: [(&str, ObjectKind); 10] = [
     ("SCHEMA", ObjectKind::Schema),
     ("DATABASE", ObjectKind::Database),
 ];
+
+/// Mistyped, one of these is what is left over after a statement.
+const CLAUSES: [&str; 6] = ["FROM", "WHERE", "GROUP", "ORDER", "HAVING", "LIMIT"];
 
 pub(super) struct Cursor<'a> {
     pub parser: Parser<'static>,
@@ -52,7 +55,7 @@ impl<'a> Cursor<'a> {
 
     pub fn finish(&mut self) -> Result<()> {
         while self.eat(";") {}
-        if self.at_end() { Ok(()) } else { self.expected("the end of the statement") }
+        if self.at_end() { Ok(()) } else { self.none_of(&CLAUSES, "the end of the statement") }
     }
 
     pub fn at_end(&self) -> bool {
@@ -105,9 +108,11 @@ impl<'a> Cursor<'a> {
     }
 
     fn none_of<T>(&self, phrases: &[&str], what: &str) -> Result<T> {
+        let found = self.token_ahead(usize::from(self.at("ON"))).to_string();
         let first_words = phrases.iter().filter_map(|phrase| phrase.split(' ').next());
-        let nearest = suggestion(&self.parser.peek_token_ref().token.to_string(), first_words);
-        self.expected(what).map_err(|error| Error::invalid(format!("{error}{nearest}")))
+        let nearest = suggestion(&found, first_words.filter(|word| *word != found));
+        let remedy = foreign::keyword(&found).unwrap_or(&nearest);
+        self.expected(what).map_err(|error| error.reworded(|message| format!("{message}{remedy}")))
     }
 
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {

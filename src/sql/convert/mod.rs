@@ -182,6 +182,11 @@ impl Conversion {
             _ => ("Timestamp", "write it as YYYY-MM-DD HH24:MI:SS, or give TO_TIMESTAMP its format"),
         };
         Error::bad_value(match (fault, to) {
+            (Fault::Unrecognized, _) if ["NA", "N/A", "NULL", "NONE"].contains(&&*value.to_uppercase()) => {
+                format!(
+                    "{noun} '{value}' is not recognized; if it means NULL, give it as NULL_IF when loading the file"
+                )
+            }
             (Fault::Unrecognized, _) => format!("{noun} '{value}' is not recognized; {remedy}"),
             (_, Varchar { .. } | Binary { .. }) => {
                 format!("{noun} '{value}' is too long for {to} and would be truncated; use a longer type")

@@ -36,7 +36,8 @@ pub(crate) fn matching(pattern: &str) -> Result<Vec<PathBuf>> {
 /// Opens a file and gives its size in bytes. Pipes are refused, since every file is read more than once.
 pub(super) fn open(path: &Path) -> Result<(File, u64)> {
     let failed = |cause| Error::io("read", path, &cause);
-    let metadata = path.metadata().map_err(failed)?;
+    let remedy = if path.starts_with("~") { "write the home directory out" } else { "check the path" };
+    let metadata = path.metadata().map_err(|cause| failed(cause).reworded(|message| format!("{message}; {remedy}")))?;
     let fault = if metadata.is_dir() {
         format!("is a directory; name its files, as in '{}'", path.join("*").display())
     } else if !metadata.is_file() {

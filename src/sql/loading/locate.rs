@@ -19,7 +19,8 @@ pub(crate) struct Located {
 pub(crate) fn locate(context: &Context<'_>, location: &str) -> Result<Located> {
     let Some(reference) = location.strip_prefix('@') else {
         return Err(Error::unsupported(format!(
-            "'{location}' is not a stage; write @name/path, after CREATE STAGE name URL = '…'"
+            "'{location}' is not a stage; write @name/path, after CREATE STAGE name URL = '…', or read a \
+             file with read_csv, read_json or read_parquet"
         )));
     };
     let mut is_quoted = false;

@@ -3,6 +3,7 @@
 use datafusion::sql::sqlparser::ast::DataType;
 
 use crate::error::{Error, Result};
+use crate::sql::foreign;
 use crate::types::{ColumnType, suggestion};
 
 const COMMON_NAMES: &str =
@@ -51,7 +52,8 @@ pub(crate) fn column_type(data_type: &DataType) -> Result<ColumnType> {
         }
         _ => {
             let nearest = suggestion(&name, COMMON_NAMES.split(' '));
-            return Err(Error::unsupported(format!("unknown type {written}{nearest}")));
+            let remedy = foreign::column_type(&name).unwrap_or(&nearest);
+            return Err(Error::unsupported(format!("unknown type {written}{remedy}")));
         }
     };
     if parameters.len() > max_parameters { Err(malformed()) } else { column_type.validate() }

@@ -4,6 +4,7 @@ use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Functi
 
 use super::{refuse_any, unsupported};
 use crate::error::{Error, Result};
+use crate::types::suggestion;
 
 const TAKE_STAR: [&str; 4] = ["hash", "array_construct", "object_construct", "object_construct_keep_null"];
 
@@ -59,6 +60,11 @@ impl Call {
                 }
                 FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table)) if takes_star => {
                     self.star = Some((Some(table), Default::default()));
+                }
+                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if self.name != "count" => {
+                    let (name, nearest) = (self.name.to_uppercase(), suggestion(&self.name, ["COUNT"]));
+                    let remedy = if nearest.is_empty() { "; name a column" } else { &nearest };
+                    return Err(Error::unsupported(format!("the argument * of {name} is not supported{remedy}")));
                 }
                 other => return Err(unsupported(format_args!("the argument {other} of {}", self.name.to_uppercase()))),
             }

@@ -13,9 +13,9 @@ use super::flatten::is_flatten;
 use super::inline::plain_arguments;
 use super::scope::{SourceColumn, Table};
 use super::{Binder, Relation, columns_of, project, refuse_any, staged, unsupported};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::sql::query::generator;
-use crate::sql::{files, syntax};
+use crate::sql::{files, foreign, syntax};
 use crate::types::{Name, suggestion};
 
 /// The rows of a FROM clause, or of a part of one.
@@ -112,7 +112,13 @@ impl Binder<'_> {
             }
             return self.source(cte, Some(name), alias);
         }
-        let plan = self.planner.environment.relation(self.planner, &name, version.as_ref())?;
+        let plan = self.planner.environment.relation(self.planner, &name, version.as_ref()).map_err(|error| {
+            let remedy = foreign::file_as_table(&name.to_string().replace('"', ""));
+            match remedy.filter(|_| error.kind() == ErrorKind::NotFound) {
+                Some(remedy) => error.reworded(|message| format!("{message}{remedy}")),
+                None => error,
+            }
+        })?;
         let mut source = self.source(Relation::of(plan), Some(name), alias)?;
         source.columns.iter_mut().for_each(|column| column.is_stored = true);
         Ok(source)
@@ -142,6 +148,13 @@ impl Binder<'_> {
         let (mut positional, mut named) = (Vec::new(), Vec::new());
         for argument in arguments {
             match argument {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::BinaryOp {
+                    left,
+                    op: ast::BinaryOperator::Eq,
+                    ..
+                })) if matches!(*left, ast::Expr::Identifier(_)) => {
+                    return Err(Error::invalid(format!("{name} takes an option after an arrow; write {left} => …")));
+                }
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => positional.push(self.constant(value)?),
                 FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), operator: _ } => {
                     named.push((syntax::identifier(&name).text, self.constant(value)?));

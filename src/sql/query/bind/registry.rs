@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 
 use crate::error::{Error, Result};
+use crate::sql::foreign;
 use crate::sql::functions;
 use crate::sql::query::Environment;
 use crate::sql::query::kernels::Sum;
@@ -54,6 +55,7 @@ pub(super) fn scalar_function(name: &str) -> Result<Arc<ScalarUDF>> {
         let names = REGISTRY.scalar.keys().chain(REGISTRY.aggregate.keys()).chain(REGISTRY.window.keys());
         let names = names.map(String::as_str).chain(SEQUENCES).filter(|name| !name.contains('$'));
         let (title, names): (_, Vec<_>) = (name.to_uppercase(), names.map(str::to_uppercase).collect());
-        Error::invalid(format!("unknown function {title}{}", suggestion(&title, names.iter().map(String::as_str))))
+        let nearest = suggestion(&title, names.iter().map(String::as_str));
+        Error::invalid(format!("unknown function {title}{}", foreign::function(&title).unwrap_or(&nearest)))
     })
 }

@@ -227,7 +227,13 @@ impl Binder<'_> {
             return unknown_table(qualifier, scope.columns)
                 .within(format_args!("invalid identifier {}", Name(parts.to_vec())));
         }
-        unknown_column(parts, names)
+        let error = unknown_column(parts, names.iter().copied());
+        match parts {
+            [name] if name.quoted && suggestion(&name.text, names).is_empty() => {
+                error.reworded(|message| format!("{message}; if it is text, put it in single quotes"))
+            }
+            _ => error,
+        }
     }
 }
 

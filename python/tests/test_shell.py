@@ -1,0 +1,93 @@
+"""The program on a terminal."""
+
+import os
+import pty
+import select
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pytest
+
+PATIENCE_SECONDS = 120
+# The join has no equality, and compares a whole batch with the other side between its looks at Ctrl-C.
+STUBBORN = (
+    "CREATE TABLE n AS SELECT SEQ4()::VARCHAR AS s FROM TABLE(GENERATOR(ROWCOUNT => 100000)); "
+    "SELECT COUNT(*) FROM n a, n b WHERE MD5(a.s || b.s) = 'x';"
+)
+
+
+class Terminal:
+    def __init__(self, folder: Path, *arguments: str) -> None:
+        self.screen, own_end = pty.openpty()
+        self.process = subprocess.Popen(
+            [Path(sys.executable).with_name("firndb"), folder / "db", *arguments],
+            stdin=own_end,
+            stdout=own_end,
+            stderr=own_end,
+            start_new_session=True,
+            env={**os.environ, "TERM": "xterm", "XDG_STATE_HOME": str(folder)},
+        )
+        os.close(own_end)
+        self.unread = b""
+
+    def expect(self, text: str) -> None:
+        while text.encode() not in self.unread:
+            assert select.select([self.screen], [], [], PATIENCE_SECONDS)[0], self.unread
+            self.unread += os.read(self.screen, 4096)
+        self.unread = self.unread.partition(text.encode())[2]
+
+    def enter(self, line: str) -> None:
+        self.expect("> ")
+        os.write(self.screen, f"{line}\r".encode())
+
+
+@pytest.fixture
+def start(tmp_path: Path) -> Iterator[Callable[..., Terminal]]:
+    terminals: list[Terminal] = []
+
+    def start(*arguments: str) -> Terminal:
+        terminals.append(Terminal(tmp_path, *arguments))
+        return terminals[-1]
+
+    yield start
+    for terminal in terminals:
+        terminal.process.kill()
+        terminal.process.wait()
+        os.close(terminal.screen)
+
+
+def test_the_shell_says_that_a_database_is_new_and_answers_other_shells_commands(start):
+    shell = start()
+    shell.expect("created a new database")
+    shell.enter(".tables")
+    shell.expect("SHOW TABLES")
+    shell.enter("exit")
+    assert shell.process.wait() == 0
+
+
+def test_a_statement_that_waits_for_a_lock_says_so_and_can_be_cancelled(start):
+    holder = start()
+    holder.enter("CREATE TABLE t AS SELECT 1 AS n; BEGIN; UPDATE t SET n = 2;")
+    holder.expect("firndb*")
+    shell, script = start(), start("-c", "DELETE FROM t")
+    shell.enter("DELETE FROM t;")
+    for waiter in (shell, script):
+        waiter.expect("table T is locked by another transaction")
+    shell.process.send_signal(signal.SIGINT)
+    shell.expect("cancelled and changed nothing")
+    holder.enter("COMMIT;")
+    assert script.process.wait() == 0
+
+
+def test_a_second_ctrl_c_ends_a_shell_whose_statement_is_slow_to_stop(start):
+    shell = start()
+    shell.enter(STUBBORN)
+    shell.expect("1 row in")
+    shell.expect(" 2s ")
+    shell.process.send_signal(signal.SIGINT)
+    shell.expect("Ctrl-C again")
+    shell.process.send_signal(signal.SIGINT)
+    assert shell.process.wait() == -signal.SIGINT
