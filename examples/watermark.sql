@@ -1,4 +1,4 @@
--- Restartable ingestion by watermark. docs/watermark.md explains it.
+-- Restartable ingestion by watermark. docs/pipelines.md explains it.
 --
 --   firndb demo -f examples/watermark.sql
 --   firndb demo -c "CALL make_source(1000000); CALL ingest(50000); CALL reconcile(10000); SELECT * FROM batches"

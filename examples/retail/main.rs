@@ -1,4 +1,4 @@
-//! A retail pipeline from JSON files to daily revenue, whose server is killed midway. See docs/retail.md.
+//! A retail pipeline from JSON files to daily revenue, whose server is killed midway. See docs/pipelines.md.
 //!
 //! ```text
 //! cargo run --example retail

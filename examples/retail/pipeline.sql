@@ -1,4 +1,4 @@
--- From JSON files to daily revenue. docs/retail.md walks through it. Files land in ./landing.
+-- From JSON files to daily revenue. docs/pipelines.md walks through it. Files land in ./landing.
 
 CREATE DATABASE shop;
 USE DATABASE shop;

@@ -8,7 +8,7 @@ use datafusion::sql::sqlparser::tokenizer::{Location, Token};
 
 use super::{Point, Property};
 use crate::catalog::ObjectKind;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::sql::parameter::Marks;
 use crate::sql::{foreign, syntax};
 use crate::types::{Identifier, suggestion};

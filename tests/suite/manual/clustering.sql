@@ -1,0 +1,1 @@
+CREATE TABLE sales AS SELECT '2026-01-31 12:00'::TIMESTAMP AS sold_at, 1 AS shop;

@@ -1,0 +1,7 @@
+CREATE TABLE orders (id INT, amount INT);
+CREATE TABLE t LIKE orders;
+CREATE TABLE quarantine (file VARCHAR, line INT, error VARCHAR, record VARCHAR);
+CREATE FILE FORMAT f TYPE = CSV SKIP_HEADER = 1;
+CREATE STAGE s URL = 'file://landing/' FILE_FORMAT = f;
+COPY INTO @s/2026/orders.csv FROM (SELECT 1 AS id, 20 AS amount)
+  FILE_FORMAT = (COMPRESSION = NONE) HEADER = TRUE SINGLE = TRUE;
