@@ -45,11 +45,13 @@ fn firndb(directory: &Path, arguments: &[&str]) -> Result<String, String> {
 #[test]
 fn every_sql_example_runs() {
     let (mut faults, mut pages_run) = (String::new(), 0);
+    let server = Regex::new(r"(?i)\b(s3|gs|gcs|az|azure|https?)://|\bWORKERS\s*=").unwrap();
     for page in pages() {
         let (script, name) = (only(Some("sql"), &read(&page)), page.file_name().unwrap().to_str().unwrap());
         if script.trim().is_empty() {
             continue;
         }
+        assert!(!server.is_match(&script), "{name} has an example that would call a server; fence it as sql,no_run");
         let directory = tempfile::tempdir().unwrap();
         let fixture = Path::new(ROOT).join("tests/suite/manual").join(name).with_extension("sql");
         if fixture.exists() {
