@@ -2,10 +2,12 @@
 
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -33,11 +35,13 @@ class Terminal:
         os.close(own_end)
         self.unread = b""
 
-    def expect(self, text: str) -> None:
-        while text.encode() not in self.unread:
-            assert select.select([self.screen], [], [], PATIENCE_SECONDS)[0], self.unread
+    def expect(self, pattern: str) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (found := re.search(pattern.encode(), self.unread)):
+            left = deadline - time.monotonic()
+            assert left > 0 and select.select([self.screen], [], [], left)[0], self.unread
             self.unread += os.read(self.screen, 4096)
-        self.unread = self.unread.partition(text.encode())[2]
+        self.unread = self.unread[found.end() :]
 
     def enter(self, line: str) -> None:
         self.expect("> ")
@@ -71,7 +75,7 @@ def test_the_shell_says_that_a_database_is_new_and_answers_other_shells_commands
 def test_a_statement_that_waits_for_a_lock_says_so_and_can_be_cancelled(start):
     holder = start()
     holder.enter("CREATE TABLE t AS SELECT 1 AS n; BEGIN; UPDATE t SET n = 2;")
-    holder.expect("firndb*")
+    holder.expect(r"firndb\*")
     shell, script = start(), start("-c", "DELETE FROM t")
     shell.enter("DELETE FROM t;")
     for waiter in (shell, script):
@@ -86,7 +90,7 @@ def test_a_second_ctrl_c_ends_a_shell_whose_statement_is_slow_to_stop(start):
     shell = start()
     shell.enter(STUBBORN)
     shell.expect("1 row in")
-    shell.expect(" 2s ")
+    shell.expect(r" ([3-9]|\d\d)s ")  # The progress line shows that the join is well under way.
     shell.process.send_signal(signal.SIGINT)
     shell.expect("Ctrl-C again")
     shell.process.send_signal(signal.SIGINT)

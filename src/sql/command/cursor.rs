@@ -108,10 +108,11 @@ impl<'a> Cursor<'a> {
     }
 
     fn none_of<T>(&self, phrases: &[&str], what: &str) -> Result<T> {
-        let found = self.token_ahead(usize::from(self.at("ON"))).to_string();
+        let found = self.token_ahead(0).to_string();
         let first_words = phrases.iter().filter_map(|phrase| phrase.split(' ').next());
         let nearest = suggestion(&found, first_words.filter(|word| *word != found));
-        let remedy = foreign::keyword(&found).unwrap_or(&nearest);
+        // In `ON CONFLICT` it is the second word that tells.
+        let remedy = foreign::keyword(&self.token_ahead(usize::from(self.at("ON"))).to_string()).unwrap_or(&nearest);
         self.expected(what).map_err(|error| error.reworded(|message| format!("{message}{remedy}")))
     }
 
