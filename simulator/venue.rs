@@ -43,6 +43,12 @@ fn is_cluster() -> bool {
     std::env::var("FIRNDB_TEST_ON").is_ok_and(|venue| venue == "cluster")
 }
 
+/// How many processes share a scan.
+#[cfg(all(test, feature = "sql"))]
+pub fn workers() -> u64 {
+    if is_cluster() { setting("FIRNDB_TEST_WORKERS").split(',').count() as u64 } else { 1 }
+}
+
 #[cfg(feature = "sql")]
 pub fn session(database: &Database) -> Result<firndb::Session> {
     let mut session = firndb::Session::new(database)?;

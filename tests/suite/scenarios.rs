@@ -5,7 +5,7 @@
 //! --> a|1|NULL       one expected row, or (no rows); order matters only if the statement has ORDER BY
 //! --= A|B            the names of the columns
 //! --! regex          it fails with a message that matches, ignoring case
-//! --? name <= 2      one of its `Stats`, with ==, <= or >=
+//! --? name <= 2      one of its `Stats`, with ==, <= or >=; `per worker` multiplies the bound on a cluster
 //! --@ session NAME   continue in another session, which shares nothing but the directory
 //! --@ restart        end the session and start it again
 //! --@ sleep SECONDS  move the clock; likewise `days`
@@ -192,6 +192,7 @@ fn fault(sql: &str, reply: Result<Reply>, expected: &[&str]) -> Option<String> {
 }
 
 fn holds(condition: &str, stats: &Stats) -> bool {
+    let (condition, times) = condition.strip_suffix(" per worker").map_or((condition, 1), |it| (it, venue::workers()));
     let [name, comparison, bound] = condition.split(' ').collect::<Vec<_>>()[..] else {
         panic!("malformed: {condition}")
     };
@@ -203,7 +204,7 @@ fn holds(condition: &str, stats: &Stats) -> bool {
         "result_cached" => stats.result_cached.into(),
         _ => panic!("unknown figure: {condition}"),
     };
-    let bound: u64 = bound.parse().unwrap();
+    let bound = bound.parse::<u64>().unwrap() * times;
     match comparison {
         "==" => figure == bound,
         "<=" => figure <= bound,

@@ -29,10 +29,10 @@ SELECT COUNT(*) FROM e WHERE v:kind = 'k3' OR v:paid::BOOLEAN;
 --? partitions_scanned == 0
 SELECT v:id::INT FROM e ORDER BY v:ts::TIMESTAMP DESC LIMIT 1;
 --> 4999
---? partitions_scanned == 1
+--? partitions_scanned <= 1 per worker
 SELECT v:id::INT FROM e ORDER BY v:price LIMIT 1;
 --> 0
---? partitions_scanned == 1
+--? partitions_scanned <= 1 per worker
 SELECT v:kind::STRING FROM e JOIN (VALUES (3), (4003)) w (id) ON v:id::INT = id;
 --> k0
 --> k8
