@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use firndb::arrow::array::AsArray;
 use firndb::arrow::datatypes::Int64Type;
-use firndb::{Database, ErrorKind, FaultInjector, FileOperation, Options, Result, ServiceOptions, Session};
+use firndb::{Database, ErrorKind, FaultInjector, FileOperation, Options, ServiceOptions, Session};
 use tempfile::TempDir;
 
 use crate::support::{TestDb, run, write_file};

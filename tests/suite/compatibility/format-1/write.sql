@@ -140,6 +140,7 @@ CREATE TASK noting AFTER hourly AS INSERT INTO notes VALUES (SYSTEM$GET_PREDECES
 CREATE TASK skipping AFTER hourly WHEN 1 = 2 AS SELECT 1;
 CREATE TASK closing FINALIZE = hourly AS INSERT INTO notes VALUES ('closed');
 SELECT SYSTEM$TASK_DEPENDENTS_ENABLE('hourly');
+--> Statement executed successfully.
 CREATE TASK failing AS SELECT 1 / 0;
 EXECUTE TASK failing;
 CREATE STREAM loaded_news ON TABLE loaded;
@@ -159,6 +160,7 @@ CREATE MATERIALIZED VIEW buyers AS SELECT DISTINCT customer FROM orders;
 CREATE DYNAMIC TABLE broken TARGET_LAG = '1 hour' AS SELECT id, 1 / (id - 9) AS inverse FROM orders WHERE id > 7;
 INSERT INTO orders VALUES (9, 3, 90);
 ALTER DYNAMIC TABLE broken REFRESH;
+--! Invalid
 ALTER DYNAMIC TABLE broken SUSPEND;
 --@ at 2025-01-04T03:00:01Z
 --@ serve
