@@ -83,6 +83,16 @@ fn one_key_that_fills_memory_on_both_sides_is_refused() {
 }
 
 #[test]
+fn a_join_without_an_equality_that_outgrows_memory_is_refused() {
+    let (_db, mut session) = with_tables(SMALL_LIMIT);
+    rows(&mut session, "CREATE TABLE wide AS SELECT n, REPEAT(s, 3000) s FROM a WHERE n < 400").unwrap();
+    for kind in ["", "LEFT", "RIGHT", "FULL"] {
+        let join = format!("SELECT COUNT(*), MAX(w.s) FROM wide w {kind} JOIN a ON w.n + a.n = 300");
+        fails(rows(&mut session, &join), ErrorKind::LimitExceeded, &["MEMORY_LIMIT"]);
+    }
+}
+
+#[test]
 fn scattered_updates_of_several_clauses_keep_their_own_values() {
     let db = TestDb::tiny();
     let mut session = Session::new(&db).unwrap();

@@ -4,6 +4,7 @@
 //! sides divided into buckets on disk, which DataFusion then joins pair by pair.
 
 mod buckets;
+mod loops;
 mod run;
 mod supplied;
 
@@ -15,7 +16,8 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream as Rows, TaskContext};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::joins::HashJoinExec;
+use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::limit::LocalLimitExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PhysicalExpr, PlanProperties};
 use futures::future::{BoxFuture, Shared};
@@ -39,10 +41,13 @@ impl PhysicalOptimizerRule for LetJoinsSpill {
             Ok(TreeNodeRecursion::Continue)
         })?;
         super::rewrite_own_steps(plan, |step| {
+            if step.is::<NestedLoopJoinExec>() {
+                return Ok(Transformed::yes(SpillingJoinExec::around(step, joins)));
+            }
             // One NULL in any bucket would decide NOT IN, and buckets lose an order that may be relied on.
             let can_spill = |join: &&HashJoinExec| !join.null_aware && join.properties().output_ordering().is_none();
             let Some(join) = step.downcast_ref().filter(can_spill) else { return Ok(Transformed::no(step)) };
-            let spilling = SpillingJoinExec::around(join.builder().build()?, joins);
+            let spilling = SpillingJoinExec::around(step.clone(), joins);
             Ok(Transformed::yes(match join.fetch() {
                 Some(rows) => Arc::new(LocalLimitExec::new(spilling, rows)),
                 None => spilling,
@@ -61,15 +66,23 @@ impl PhysicalOptimizerRule for LetJoinsSpill {
 
 /// Shows itself as the join that it runs.
 struct SpillingJoinExec {
-    join: Arc<HashJoinExec>,
+    join: Plan,
     /// How many joins share the query's memory.
     joins: usize,
     started: OnceLock<Started>,
 }
 
 impl SpillingJoinExec {
-    fn around(join: HashJoinExec, joins: usize) -> Plan {
-        Arc::new(Self { join: Arc::new(join), joins, started: OnceLock::new() })
+    fn around(join: Plan, joins: usize) -> Plan {
+        Arc::new(Self { join, joins, started: OnceLock::new() })
+    }
+}
+
+/// The stream of each of the join's lanes.
+async fn start(join: Plan, joins: usize, context: Arc<TaskContext>) -> Result<Vec<Rows>> {
+    match join.downcast_ref::<HashJoinExec>() {
+        Some(join) => run::start(Arc::new(join.builder().build()?), joins, context).await,
+        None => loops::start(join, &context),
     }
 }
 
@@ -106,20 +119,20 @@ impl ExecutionPlan for SpillingJoinExec {
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        Ok(Self::around(self.join.builder().with_new_children(children)?.build()?, self.joins))
+        Ok(Self::around(replace_children_if_necessary(self.join.clone(), children)?, self.joins))
     }
 
     fn reset_state(self: Arc<Self>) -> Result<Plan> {
-        Ok(Self::around(self.join.builder().reset_state().build()?, self.joins))
+        Ok(Self::around(self.join.clone().reset_state()?, self.joins))
     }
 
     fn execute(&self, lane: usize, context: Arc<TaskContext>) -> Result<Rows> {
-        let start = || {
-            let join: Plan = self.join.clone();
-            let lanes = run::start(self.join.clone(), self.joins, context.clone());
+        let begin = || {
+            let join = self.join.clone();
+            let lanes = start(join.clone(), self.joins, context.clone());
             lanes.map_ok(move |lanes| SuppliedExec::like(&join, lanes)).map_err(Arc::new).boxed().shared()
         };
-        let started = self.started.get_or_init(start).clone();
+        let started = self.started.get_or_init(begin).clone();
         let rows = async move { started.await.map_err(DataFusionError::Shared)?.execute(lane, context) };
         Ok(run::rows(self.schema(), rows.try_flatten_stream()))
     }

@@ -16,6 +16,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, Partitioning};
 use futures::future::{BoxFuture, try_join_all};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
+use tokio::sync::watch;
 
 use super::buckets::{BUCKETS, Division, Segment};
 use super::supplied::SuppliedExec;
@@ -40,6 +41,15 @@ pub(super) fn rows(schema: SchemaRef, batches: impl Stream<Item = Result<RecordB
     Box::pin(RecordBatchStreamAdapter::new(schema, batches))
 }
 
+pub(super) fn lanes_of(plan: &Arc<dyn ExecutionPlan>, context: &Arc<TaskContext>) -> Result<Vec<Rows>> {
+    (0..plan.output_partitioning().partition_count()).map(|lane| plan.execute(lane, context.clone())).collect()
+}
+
+pub(super) fn with_runtime(context: &TaskContext, runtime: RuntimeEnv) -> Arc<TaskContext> {
+    let context = TaskContext::default().with_session_config(context.session_config().clone());
+    Arc::new(context.with_runtime(Arc::new(runtime)))
+}
+
 /// Gives each job a thread, unless it is alone.
 async fn side_by_side<T: Send + 'static>(
     jobs: Vec<impl Future<Output = Result<T>> + Send + 'static>,
@@ -52,26 +62,25 @@ async fn side_by_side<T: Send + 'static>(
     try_join_all(jobs.into_iter().map(run)).await
 }
 
-/// The stream of each of the join's lanes. `joins` is how many the query has.
+/// `joins` is how many the query has.
 pub(super) async fn start(join: Arc<HashJoinExec>, joins: usize, context: Arc<TaskContext>) -> Result<Vec<Rows>> {
-    let lanes_of = |plan: &Arc<dyn ExecutionPlan>| {
-        let lanes = 0..plan.output_partitioning().partition_count();
-        lanes.map(|lane| plan.execute(lane, context.clone())).collect::<Result<Vec<Rows>>>()
-    };
+    let lanes_of = |plan: &Arc<dyn ExecutionPlan>| lanes_of(plan, &context);
     let pool = context.memory_pool();
     let limit = if let MemoryLimit::Finite(limit) = pool.memory_limit() { limit } else { usize::MAX };
     let reservation = Arc::new(MemoryConsumer::new("HashJoinInput").register(pool));
-    let hold = |input| hold(input, reservation.clone(), context.clone(), limit);
-    let (left, fit): (Vec<Rows>, Vec<bool>) =
-        side_by_side(lanes_of(join.left())?.into_iter().map(hold).collect()).await?.into_iter().unzip();
-    if fit.into_iter().all(|fits| fits) {
+    let is_full = watch::Sender::new(false);
+    let hold = |input| hold(input, reservation.clone(), context.clone(), limit, is_full.clone());
+    let left = side_by_side(lanes_of(join.left())?.into_iter().map(hold).collect()).await?;
+    if !*is_full.borrow() {
         // The join accounts for the rows itself.
         reservation.free();
         let children = vec![SuppliedExec::like(join.left(), left), join.right().clone()];
         return lanes_of(&join.builder().with_new_children(children)?.build_exec()?);
     }
     // The share is taken for good, so that a sort above cannot take it between two buckets.
-    let (share, lanes) = (limit / 2 / joins, join.properties().partitioning.partition_count());
+    // On a worker other queries have theirs from the same memory, so it is at most half of what they leave.
+    let left_by_others = limit.saturating_sub(pool.reserved().saturating_sub(reservation.size()));
+    let (share, lanes) = ((limit / joins).min(left_by_others) / 2, join.properties().partitioning.partition_count());
     let lane_bytes = (share / lanes).max(MIN_BUCKET_BYTES);
     let spilled = Arc::new(Spilled { join: join.clone(), context: context.clone(), lane_bytes, reservation });
     let left = spilled.divide(left, 0, 0).await?;
@@ -94,24 +103,33 @@ fn in_all_lanes(lanes: &[Vec<Vec<Segment>>], bucket: usize) -> Vec<Segment> {
     lanes.iter().flat_map(|buckets| buckets[bucket].iter().cloned()).collect()
 }
 
-/// Reads ahead while the join has no more than half of the memory that others leave. Returns all of the rows, and
-/// whether they are now in memory.
+/// Reads ahead while the join has no more than half of the memory that others leave. Returns all of the rows.
+///
+/// All lanes stop once one finds that memory `is_full`, since one that is no longer read may block those that share
+/// its connection.
 async fn hold(
     mut input: Rows,
     reservation: Arc<MemoryReservation>,
     context: Arc<TaskContext>,
     limit: usize,
-) -> Result<(Rows, bool)> {
-    let (mut held, mut counter) = (Vec::new(), RecordBatchMemoryCounter::new());
-    while let Some(batch) = input.try_next().await? {
+    is_full: watch::Sender<bool>,
+) -> Result<Rows> {
+    let (mut held, mut counter, mut news) = (Vec::new(), RecordBatchMemoryCounter::new(), is_full.subscribe());
+    loop {
+        let next = tokio::select! {
+            biased;
+            () = news.wait_for(|is_full| *is_full).map(drop) => break,
+            next = input.try_next() => next?,
+        };
+        let Some(batch) = next else { return Ok(rows(input.schema(), stream::iter(held))) };
         let fits = reservation.try_grow(cost(counter.count_batch(&batch), batch.num_rows())).is_ok()
             && reservation.size() <= limit.saturating_sub(context.memory_pool().reserved());
         held.push(Ok(batch));
         if !fits {
-            return Ok((rows(input.schema(), stream::iter(held).chain(input)), false));
+            is_full.send_replace(true);
         }
     }
-    Ok((rows(input.schema(), stream::iter(held)), true))
+    Ok(rows(input.schema(), stream::iter(held).chain(input)))
 }
 
 /// A join whose sides are in buckets.
@@ -176,9 +194,6 @@ impl Spilled {
     /// For work whose memory is reserved already.
     fn within_share(&self) -> Arc<TaskContext> {
         let memory_pool = Arc::new(UnboundedMemoryPool::default());
-        let runtime = Arc::new(RuntimeEnv { memory_pool, ..RuntimeEnv::clone(&self.context.runtime_env()) });
-        Arc::new(
-            TaskContext::default().with_session_config(self.context.session_config().clone()).with_runtime(runtime),
-        )
+        with_runtime(&self.context, RuntimeEnv { memory_pool, ..RuntimeEnv::clone(&self.context.runtime_env()) })
     }
 }
