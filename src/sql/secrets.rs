@@ -12,15 +12,17 @@ use crate::error::{Error, Result};
 /// Snowflake's clause with keys in it, or the URL of a bucket with a password or a query.
 const CERTAIN: &str = r#"(?xi)
     \b (credentials|encryption) \s* =? \s* \( \s* \w+ \s* =
-    | \b (s3\w*|gc?s|az|azure|abfss?) :// ( [^\s'"/]* : [^\s'"]* @ | [^\s'"]* \? \w+ = )"#;
+    | \b (s3\w*|gc?s|az|azure|abfss?) :// ( [^\s'"/]* : [^\s'"]* @ | [^\s'"]* \? [\w-]+ = )
+    | :// [\w.-]+ \. (amazonaws\.com|windows\.net|googleapis\.com) / [^\s'"]* [?&] [\w-]* (sig|signature) ="#;
 /// Where the secrets of a clause end is not known if it is malformed, so all that follows goes.
 const POSSIBLE: &str = r#"(?xis)
     \b (?<clause>
         credentials \s* =
         | (credentials|encryption) \s* =? \s* \( \s* \w+ \s* =
-        | (aws_key_id|aws_secret_key|aws_token|azure_sas_token|master_key) \s* =? \s* ( \\?['"] | \$\$ )
+        | ( (aws|azure|google)_ \w* (key|secret|token) \w* | master_key ) \s* =? \s* ( \\?['"] | \$\$ )
     ) .*
-    | (?<scheme> \b (s3\w*|gc?s|az|azure|abfss?) :// ) ( [^\s'"/]* @ | [^\s'"]* \? \w+ = ) [^\s'"]*
+    | (?<scheme> \b (s3\w*|gc?s|az|azure|abfss?) :// ) ( [^\s'"/]* @ | [^\s'"]* \? [\w-]+ = ) [^\s'"]*
+    | (?<workers> \b workers \s* =? \s* \( ) [^)]* @
     | (?<other> :// ) (
         [^\s'"/]* : [^\s'"]* @
         | [^\s'"]* [?&] [\w-]* (sig|signature|secret|token|key|password|credential) =
@@ -32,7 +34,9 @@ static PATTERNS: LazyLock<[Regex; 2]> =
 /// Spares ordinary statements the making of the patterns.
 fn deserves_a_look(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
-    ["://", "credentials", "encryption", "aws_", "azure_", "master_key"].iter().any(|sign| text.contains(sign))
+    ["://", "credentials", "encryption", "aws_", "azure_", "google_", "master_key", "workers"]
+        .iter()
+        .any(|sign| text.contains(sign))
 }
 
 pub(super) fn refusal() -> Error {
@@ -54,7 +58,11 @@ pub(super) fn instead_of(error: Error, sql: &str) -> Error {
 
 /// The text with stars for whatever may be a secret.
 pub(crate) fn hidden(text: &str) -> Cow<'_, str> {
-    if deserves_a_look(text) { PATTERNS[1].replace_all(text, "${clause}${scheme}${other}***") } else { text.into() }
+    if deserves_a_look(text) {
+        PATTERNS[1].replace_all(text, "${clause}${scheme}${workers}${other}***")
+    } else {
+        text.into()
+    }
 }
 
 #[cfg(test)]
@@ -69,10 +77,21 @@ mod tests {
             "EXECUTE IMMEDIATE 'COPY INTO t FROM @s ENCRYPTION = (TYPE = \\'AWS_CSE\\' MASTER_KEY = \\'hush\\')'",
             "CREATE STAGE s URL = 's3://id:hu/sh+hush@b/x'",
             "CREATE STAGE s URL = 'gs://hush@b/x'",
+            "CREATE STAGE s URL = 's3://b' AWS_SECRET_ACCESS_KEY = 'hush'",
+            "SET aws_session_token = 'hush'",
+            "SET GOOGLE_SERVICE_ACCOUNT_KEY = $$hush$$",
+            "CREATE WAREHOUSE w WORKERS = ('a:1', 'me:hush@b:1')",
             "CREATE STAGE s URL = 'azure://a.blob.core.windows.net/c?sv=hush'",
             "SELECT * FROM read_csv('https://b.example/x?v=1&X-Amz-Signature=hush')",
         ] {
             assert!(!hidden(text).contains("hush"), "{}", hidden(text));
+        }
+    }
+
+    #[test]
+    fn signed_urls_of_buckets_cannot_be_stored() {
+        for url in ["s3://b/x?X-Amz-Signature=hush", "https://a.blob.core.windows.net/c?sv=1&sig=hush"] {
+            assert!(refuse(&format!("COPY INTO t FROM '{url}'")).is_err(), "{url}");
         }
     }
 
