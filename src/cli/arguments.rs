@@ -126,7 +126,7 @@ pub(super) enum DatabaseCommand {
     },
 }
 
-fn cache_size(text: &str) -> Result<u64, &'static str> {
+pub(super) fn cache_size(text: &str) -> Result<u64, &'static str> {
     crate::sql::size_in_bytes(text).ok_or("give a size such as 500MB or 20GB")
 }
 

@@ -26,8 +26,8 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "DIR")]
     directory: Option<PathBuf>,
     /// Bounds its copies of files in buckets [default: 8GB]
-    #[arg(long, value_name = "SIZE")]
-    disk_cache: Option<String>,
+    #[arg(long, value_name = "SIZE", env = "FIRNDB_DISK_CACHE", value_parser = super::arguments::cache_size)]
+    disk_cache: Option<u64>,
     /// A file that holds the token
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
@@ -67,12 +67,11 @@ impl Arguments {
         let links = Links::new(Token::new(self.token_file.as_ref().map(read).transpose()?)?);
         let threads =
             self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-        let size = |option: &str, text: &Option<String>| {
-            let wrong = |text| Error::invalid(format!("{option} cannot be '{text}'; give at least 16MB, such as 2GB"));
-            text.as_deref().map(|text| parse_size(text).map_err(|_| wrong(text.to_owned()))).transpose()
-        };
-        let memory_bytes = size("--memory-limit", &self.memory_limit)?;
-        let allowance = Allowance { threads, memory_bytes, disk_cache_bytes: size("--disk-cache", &self.disk_cache)? };
+        let wrong =
+            |text| Error::invalid(format!("--memory-limit cannot be '{text}'; give at least 16MB, such as 2GB"));
+        let memory_bytes =
+            self.memory_limit.as_ref().map(|text| parse_size(text).map_err(|_| wrong(text))).transpose()?;
+        let allowance = Allowance { threads, memory_bytes, disk_cache_bytes: self.disk_cache };
         let temporary;
         let directory = match &self.directory {
             Some(directory) => directory.as_path(),

@@ -69,6 +69,7 @@ impl Destination {
             }
             all.push(description);
         }
+        held.iter().try_for_each(Written::ensure_within_reach)?;
         held.iter_mut().for_each(Written::hand_on);
         Ok(all)
     }

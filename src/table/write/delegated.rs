@@ -67,6 +67,18 @@ impl Written {
         self.files = Files(Some(storage.clone()), self.blobs.iter().filter_map(key).collect());
     }
 
+    /// A worker that has only a copy of the storage reads it without fault, but what it writes there would be lost.
+    pub fn ensure_within_reach(&self) -> Result<()> {
+        let Files(Some(storage), keys) = &self.files else { return Ok(()) };
+        match keys.first() {
+            Some(key) if storage.size(key)?.is_none() => Err(Error::invalid(format!(
+                "a worker stored {}, but this process cannot find it; give the workers the same storage, not a copy",
+                storage.shown(key)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     pub fn hand_on(&mut self) {
         self.files.0 = None;
     }
@@ -215,5 +227,23 @@ impl BlobSink for Sink {
 
     fn put_index(&self, key: IndexKey, bytes: Bytes) -> Result<()> {
         self.put(self.new_blob_id()?, "index", bytes, Some(key))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Disk;
+
+    #[test]
+    fn files_that_went_to_a_copy_of_the_storage_are_refused() -> Result<()> {
+        let directories = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let [ours, copy] = directories.each_ref().map(|it| Storage::Directory(Disk::new(it.path(), None).unwrap()));
+        let blob = copy.write_blob(1, "1.parquet", Bytes::from_static(b"rows"))?;
+        let mut written = Written { blobs: vec![(blob, None)], ..Written::default() };
+        written.take_charge(&ours);
+        assert!(written.ensure_within_reach().unwrap_err().to_string().contains("not a copy"));
+        written.take_charge(&copy);
+        written.ensure_within_reach()
     }
 }
