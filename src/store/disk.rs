@@ -16,6 +16,8 @@ pub enum FileOperation {
     CreateDirectory,
     /// List a directory.
     List,
+    /// Learn a file's size.
+    LookUp,
     /// Create or change a file.
     Write,
     /// Make a file's contents, or a directory's entries, durable.
@@ -82,6 +84,7 @@ impl Disk {
             let verb = match operation {
                 FileOperation::CreateDirectory => "create the directory",
                 FileOperation::List => "list the directory",
+                FileOperation::LookUp => "look up",
                 FileOperation::Write => "write",
                 FileOperation::Sync => "sync",
                 FileOperation::Read => "read",
@@ -130,7 +133,7 @@ impl Disk {
     }
 
     pub fn size(&self, key: &str) -> Result<u64> {
-        self.perform(FileOperation::Read, key, |path| Ok(fs::metadata(path)?.len()))
+        self.perform(FileOperation::LookUp, key, |path| Ok(fs::metadata(path)?.len()))
     }
 
     /// Writes a file that must not exist yet. Its name is durable only after [`Self::sync_directory`].

@@ -11,8 +11,10 @@ const LAYERS: &str = "error limits monitor types store partition version catalog
 /// `lib.rs` hands these to the core, with stand-ins for a build without SQL.
 const HANDED_IN: [&str; 2] = ["compile_expression", "pipeline_duties"];
 
+/// Without comments, and without the unit tests at its end, which may use any layer.
 fn code_of(file: &Path) -> String {
     let text = fs::read_to_string(file).unwrap();
+    let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
     text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
 }
 

@@ -67,6 +67,7 @@ scenarios! {
     search_optimization,
     semi_structured,
     sessions,
+    shortcuts,
     sql_functions,
     stages,
     streams,

@@ -18,6 +18,7 @@ mod pattern;
 mod rewrite;
 mod scalar;
 mod shape;
+mod spread;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -27,7 +28,7 @@ mod variant;
 
 use std::sync::Arc;
 
-use datafusion::functions_aggregate::{any_value, count, grouping, median, min_max, stddev, variance};
+use datafusion::functions_aggregate::{any_value, count, grouping, median, min_max};
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 
 use self::extreme::Extreme;
@@ -54,18 +55,9 @@ pub(crate) fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
 
 /// All but SUM and AVG, which belong with arithmetic.
 pub(crate) fn aggregate_functions() -> Vec<Arc<AggregateUDF>> {
-    let stock = [
-        any_value::any_value_udaf(),
-        count::count_udaf(),
-        grouping::grouping_udaf(),
-        median::median_udaf(),
-        stddev::stddev_udaf(),
-        stddev::stddev_pop_udaf(),
-        variance::var_samp_udaf(),
-        variance::var_pop_udaf(),
-    ];
+    let stock = [any_value::any_value_udaf(), count::count_udaf(), grouping::grouping_udaf(), median::median_udaf()];
     let extremes = [min_max::min_udaf(), min_max::max_udaf()].map(|stock| Extreme(stock).into());
-    extremes.into_iter().chain(gather::functions()).map(Arc::new).chain(stock).collect()
+    extremes.into_iter().chain(gather::functions()).chain(spread::functions()).map(Arc::new).chain(stock).collect()
 }
 
 pub(crate) fn window_functions() -> Vec<Arc<WindowUDF>> {

@@ -18,6 +18,7 @@ use datafusion::prelude::SessionConfig;
 
 use super::false_constants::ForgetFalseConstants;
 use super::flatten::{FlattenPlanner, HoistPaths};
+use super::offsets::KeepOrderUnderOffset;
 use super::shape::Shape;
 use super::spilling::LetJoinsSpill;
 use crate::compute::Cluster;
@@ -128,6 +129,11 @@ impl Engine {
         // Dealing out the batches of a single stream would shuffle rows that a load should keep in arrival order.
         options.optimizer.enable_round_robin_repartition = false;
         options.optimizer.enable_leaf_expression_pushdown = false;
+        // This would prune by one MIN or MAX the rows that another still needs.
+        options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+        // These would cut off, at a limit, groups that a window counts and rows that stacked windows look ahead to.
+        options.optimizer.enable_topk_aggregation = false;
+        options.optimizer.enable_window_limits = false;
         // The sides of joins are chosen with their order.
         options.optimizer.join_reordering = false;
         let rows_built_alone = (ROWS_BUILT_ALONE / options.execution.target_partitions.max(1)).max(128 << 10);
@@ -142,6 +148,7 @@ impl Engine {
         }
         let mut rules = PhysicalOptimizer::new().rules;
         rules.insert(0, Arc::new(ForgetFalseConstants));
+        rules.insert(0, Arc::new(KeepOrderUnderOffset));
         crate::sql::scan::add_pruning_rules(&mut rules);
         rules.extend(last_rules());
         let mut analysis = Analyzer::new().rules;

@@ -10,6 +10,7 @@ mod false_constants;
 mod flatten;
 mod generator;
 mod kernels;
+mod offsets;
 mod planner;
 mod shape;
 mod spilling;

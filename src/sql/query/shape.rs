@@ -27,7 +27,7 @@ pub(super) enum Shape {
 
 const NEEDED_FROM_TOTALS: [&str; 3] = ["aggregate_statistics", "EnsureRequirements", "CombinePartialFinalAggregate"];
 
-const NEEDED_FROM_CHAIN: [&str; 19] = [
+const NEEDED_FROM_CHAIN: [&str; 20] = [
     "eliminate_duplicated_expr",
     "eliminate_limit",
     "propagate_empty_relation",
@@ -42,6 +42,7 @@ const NEEDED_FROM_CHAIN: [&str; 19] = [
     "OptimizeAggregateOrder",
     "ProjectionPushdown",
     "LimitAggregation",
+    "KeepOrderUnderOffset",
     "LimitPushdown",
     "TopKRepartition",
     "PushdownSort",

@@ -55,6 +55,17 @@ fn grouped_extremes_of_floats_keep_nan_and_infinity() {
 }
 
 #[test]
+fn a_moving_spread_forgets_the_values_that_have_left_its_frame() {
+    check_over(
+        "(VALUES (1, '19.99', '1'), (2, '5.49', '1e9'), (3, '0.1', 'NaN'), (4, '0.1', '4'), (5, '0.1', NULL), (6, '0.1', '6'), (7, '0.1', '8')) t(id, a, b) ORDER BY id",
+        "ROUND(STDDEV(a::FLOAT) OVER (ORDER BY id ROWS 1 PRECEDING), 2) => NULL; 10.25; 3.81; 0; 0; 0; 0
+        VAR_SAMP(NULLIF(b, '1e9')::FLOAT) OVER (ORDER BY id ROWS 2 PRECEDING) => NULL; NULL; NaN; NaN; NaN; 2; 2
+        VAR_POP(IFF(id = 2, 1e9, id)) OVER (ORDER BY id ROWS 1 PRECEDING) = 0.25 => false; false; false; true; true; true; true
+        STDDEV_POP(id) OVER (ORDER BY id ROWS BETWEEN 1 FOLLOWING AND 2 FOLLOWING) => 0.5; 0.5; 0.5; 0.5; 0.5; 0; NULL",
+    );
+}
+
+#[test]
 fn window_functions_see_the_rows_that_snowflake_shows_them() {
     check_over(
         &format!("{ROWS} ORDER BY id"),

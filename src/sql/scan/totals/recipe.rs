@@ -45,9 +45,7 @@ impl Recipe {
         let is_plain = !aggregation.group_expr().has_grouping_set()
             && aggregation.limit_options().is_none()
             && aggregation.filter_expr().iter().all(Option::is_none)
-            && *aggregation.input_order_mode() == InputOrderMode::Linear
-            // MIN and MAX alone prune the scan by what they have seen so far, so they must see the rows.
-            && aggregation.dynamic_expressions_produced().is_empty();
+            && *aggregation.input_order_mode() == InputOrderMode::Linear;
         let mut formulas = is_plain.then(Formulas::default)?;
         let inputs = terms(aggregation.input(), &mut formulas)?;
         let key = |(expr, _): &(_, String)| {
