@@ -1,4 +1,6 @@
 //! MIN and MAX: DataFusion's, except for groups of floats, where it mishandles NaN and the infinities.
+//!
+//! Nor do they claim to be monotonic, which would have it believe that a running extreme's NULLs come last.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -10,8 +12,7 @@ use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::utils::AggregateOrderSensitivity;
 use datafusion::logical_expr::{
-    Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, ReversedUDAF, SetMonotonicity, Signature,
-    StatisticsArgs,
+    Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, ReversedUDAF, Signature, StatisticsArgs,
 };
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -68,10 +69,6 @@ impl AggregateUDFImpl for Extreme {
 
     fn value_from_stats(&self, statistics: &StatisticsArgs) -> Option<ScalarValue> {
         self.0.value_from_stats(statistics)
-    }
-
-    fn set_monotonicity(&self, data_type: &DataType) -> SetMonotonicity {
-        self.0.inner().set_monotonicity(data_type)
     }
 }
 

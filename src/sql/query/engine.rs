@@ -16,9 +16,8 @@ use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
 
-use super::false_constants::ForgetFalseConstants;
 use super::flatten::{FlattenPlanner, HoistPaths};
-use super::offsets::KeepOrderUnderOffset;
+use super::guards;
 use super::shape::Shape;
 use super::spilling::LetJoinsSpill;
 use crate::compute::Cluster;
@@ -129,11 +128,7 @@ impl Engine {
         // Dealing out the batches of a single stream would shuffle rows that a load should keep in arrival order.
         options.optimizer.enable_round_robin_repartition = false;
         options.optimizer.enable_leaf_expression_pushdown = false;
-        // This would prune by one MIN or MAX the rows that another still needs.
-        options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
-        // These would cut off, at a limit, groups that a window counts and rows that stacked windows look ahead to.
-        options.optimizer.enable_topk_aggregation = false;
-        options.optimizer.enable_window_limits = false;
+        guards::turn_off_unsound_shortcuts(options);
         // The sides of joins are chosen with their order.
         options.optimizer.join_reordering = false;
         let rows_built_alone = (ROWS_BUILT_ALONE / options.execution.target_partitions.max(1)).max(128 << 10);
@@ -146,9 +141,7 @@ impl Engine {
         if let Some(bytes) = self.memory_limit {
             runtime.memory_pool = Arc::new(FairSpillPool::new(bytes));
         }
-        let mut rules = PhysicalOptimizer::new().rules;
-        rules.insert(0, Arc::new(ForgetFalseConstants));
-        rules.insert(0, Arc::new(KeepOrderUnderOffset));
+        let mut rules = Vec::from_iter(guards::first_rules().into_iter().chain(PhysicalOptimizer::new().rules));
         crate::sql::scan::add_pruning_rules(&mut rules);
         rules.extend(last_rules());
         let mut analysis = Analyzer::new().rules;
@@ -157,7 +150,7 @@ impl Engine {
             .with_analyzer_rules(analysis)
             .with_query_planner(Arc::new(FlattenPlanner))
             .with_config(config)
-            .with_optimizer_rules(crate::sql::scan::optimizer_rules())
+            .with_optimizer_rules(crate::sql::scan::optimizer_rules().into_iter().map(guards::restrained).collect())
             .with_physical_optimizer_rules(rules)
             .with_runtime_env(Arc::new(runtime))
             .build()

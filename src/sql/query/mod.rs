@@ -6,11 +6,10 @@
 mod batches;
 mod bind;
 mod engine;
-mod false_constants;
 mod flatten;
 mod generator;
+mod guards;
 mod kernels;
-mod offsets;
 mod planner;
 mod shape;
 mod spilling;
@@ -38,8 +37,8 @@ pub(crate) use self::planner::Planner;
 pub(super) use self::{
     batches::panic_error,
     engine::{WORKERS_STEP, last_rules, set_execution_options},
-    false_constants::ForgetExec,
     flatten::{FlattenExec, Options as FlattenOptions},
+    guards::ForgetExec,
     kernels::{Chain, LikePattern, Opaque, Sole},
 };
 use crate::catalog::Lineage;

@@ -167,7 +167,7 @@ impl<'a> Planner<'a> {
         state: &SessionState,
         plan: &LogicalPlan,
     ) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
-        let mut plan = state.optimize(plan)?;
+        let mut plan = super::guards::last_touches(state.optimize(plan)?, state)?;
         if self.engine.reorders_joins {
             plan = join_order::ordered(plan, state)?;
         }

@@ -46,7 +46,7 @@ const NEEDED_FROM_CHAIN: [&str; 20] = [
     "LimitPushdown",
     "TopKRepartition",
     "PushdownSort",
-    "ForgetFalseConstants",
+    "ForgetFalseFacts",
     "LinkRuntimeFilters",
 ];
 

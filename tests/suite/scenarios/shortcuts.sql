@@ -36,3 +36,47 @@ FROM (SELECT i, SUM(i) OVER (ORDER BY i ROWS BETWEEN CURRENT ROW AND 2 FOLLOWING
 --> 0|18
 --> 1|27
 --> 2|36
+
+CREATE TABLE x (a INT, b INT);
+INSERT INTO x VALUES (1, 1), (1, 2), (2, NULL), (NULL, 3), (NULL, 4), (3, 1);
+CREATE TABLE nothing (a INT);
+
+-- A condition that reads no column applies to groups, and not to their rows.
+SELECT * FROM (SELECT 'x' k, COUNT(*) FROM x UNION ALL SELECT 'w', COUNT(*) FROM w) WHERE k = 'x';
+--> x|6
+SELECT COUNT(*) FROM x HAVING (SELECT MAX(a) FROM x) > 100;
+--> (no rows)
+SELECT COUNT(n) FROM x LEFT JOIN (SELECT COUNT(*) n FROM x GROUP BY ROLLUP (a)) q ON FALSE;
+--> 0
+SELECT MIN(n) FROM (SELECT COUNT(*) n FROM m GROUP BY i % 100 HAVING RANDOM() > 0);
+--> 800
+SELECT MIN(n) FROM (SELECT COUNT(*) OVER () n FROM m QUALIFY RANDOM() > 0);
+--> 80000
+
+-- Each key of a join keeps its own view of NULL.
+SELECT COUNT(*) FROM x JOIN x y ON x.a IS NOT DISTINCT FROM y.a WHERE x.b = y.b;
+--> 5
+SELECT COUNT(*), COUNT(x.a) FROM x JOIN x y ON x.a IS NOT DISTINCT FROM y.a JOIN x z ON z.b = y.b;
+--> 12|8
+SELECT COUNT(*), COUNT(x.a) FROM x JOIN x y ON x.a = y.a JOIN x z ON z.b IS NOT DISTINCT FROM y.b;
+--> 9|9
+
+-- What has no rows has no greatest value.
+SELECT MAX(k) FROM (SELECT 9 k FROM nothing UNION ALL SELECT 1);
+--> 1
+SELECT MAX(k) FROM (SELECT i k FROM w, nothing UNION ALL SELECT 1);
+--> 1
+
+-- No sort is dropped for an order that the rows do not have.
+SELECT MAX(b) OVER (ORDER BY b NULLS FIRST) most FROM x ORDER BY most LIMIT 1;
+--> 1
+SELECT COUNT(a) OVER (ORDER BY a ROWS 1 PRECEDING) n FROM x ORDER BY n LIMIT 1;
+--> 0
+SELECT a, b FROM (SELECT a, a b FROM x WHERE a = 2 OR a = 3) GROUP BY ROLLUP (a, b) ORDER BY a, b LIMIT 2;
+--> 2|2
+--> 2|NULL
+SELECT i FROM (SELECT * FROM (SELECT DISTINCT 1 k, i FROM w) ORDER BY 1 + k, i LIMIT 4) ORDER BY i LIMIT 2;
+--> 0
+--> 1
+SELECT SUM(r) FROM (SELECT RANK() OVER (PARTITION BY i * 2 > 15 ORDER BY i * 2 > 3) r FROM w);
+--> 22

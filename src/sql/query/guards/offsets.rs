@@ -12,7 +12,7 @@ use datafusion::physical_optimizer::output_requirements::OutputRequirements;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::limit::GlobalLimitExec;
 
-use super::false_constants::ForgetExec;
+use super::false_facts::ForgetExec;
 
 /// Must run before the rules that move sorts.
 #[derive(Debug)]

@@ -1,43 +1,46 @@
-//! Stops DataFusion from taking a column for constant after NULLs have been added to it.
+//! Stops DataFusion from relying on what it wrongly believes of a step's rows.
 //!
-//! It learns from `WHERE g = 'a'` that `g` has one value, and still believes so above an outer join or a ROLLUP.
-//! It would then skip sorting by `g`, and group as if the rows were in order.
-//!
-//! The same barrier goes above a union of inputs that have equal columns. DataFusion would sort each input by one of
-//! them, forget at the union that they are equal, and then refuse its own plan.
+//! It learns from `WHERE g = 'a'` that `g` has one value, and still believes so above an outer join. It would then skip
+//! sorting by `g`, and group as if the rows were in order. A barrier goes above each step that is known to mislead it.
 
 use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::config::ConfigOptions;
+use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{JoinType, Result, Statistics, internal_datafusion_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::SetMonotonicity;
 use datafusion::physical_expr::EquivalenceProperties;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::window::SlidingAggregateWindowExpr;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::union::UnionExec;
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{
-    ChildStats, DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties, StatisticsArgs,
+    ChildStats, DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties,
+    StatisticsArgs, StatisticsContext,
 };
 
-/// Must run before the rules that rely on constants.
 #[derive(Debug)]
-pub(super) struct ForgetFalseConstants;
+pub(super) struct ForgetFalseFacts;
 
-impl PhysicalOptimizerRule for ForgetFalseConstants {
+impl PhysicalOptimizerRule for ForgetFalseFacts {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         let guarded = plan.transform_up(|step| {
-            let is_mistaken = adds_nulls(step.as_ref()) && !step.properties().eq_properties.constants().is_empty();
-            let is_mistaken = is_mistaken || hides_equal_columns(step.as_ref());
-            Ok(if is_mistaken { Transformed::yes(ForgetExec::above(step)) } else { Transformed::no(step) })
+            let misleads = [pads_known_values, rolls_up, hides_equal_columns, unites_with_nothing, slides_a_count]
+                .iter()
+                .any(|misleads| misleads(step.as_ref()));
+            Ok(if misleads { Transformed::yes(ForgetExec::above(step)) } else { Transformed::no(step) })
         });
         Ok(guarded?.data)
     }
 
     fn name(&self) -> &str {
-        "ForgetFalseConstants"
+        "ForgetFalseFacts"
     }
 
     fn schema_check(&self) -> bool {
@@ -45,18 +48,44 @@ impl PhysicalOptimizerRule for ForgetFalseConstants {
     }
 }
 
-fn adds_nulls(step: &dyn ExecutionPlan) -> bool {
+/// With NULLs added, a column is no longer constant, nor equal to an expression.
+fn pads_known_values(step: &dyn ExecutionPlan) -> bool {
     let hash_join = step.downcast_ref::<HashJoinExec>().map(HashJoinExec::join_type);
     let join = hash_join.or_else(|| step.downcast_ref::<NestedLoopJoinExec>().map(NestedLoopJoinExec::join_type));
+    let known = &step.properties().eq_properties;
+    let is_computed = || known.eq_group().iter().any(|class| class.iter().any(|value| !value.is::<Column>()));
     matches!(join, Some(JoinType::Left | JoinType::Right | JoinType::Full))
-        || step.downcast_ref::<AggregateExec>().is_some_and(|aggregate| !aggregate.group_expr().is_single())
+        && (!known.constants().is_empty() || is_computed())
 }
 
+/// It makes some keys NULL, whatever they were equal to.
+fn rolls_up(step: &dyn ExecutionPlan) -> bool {
+    step.downcast_ref::<AggregateExec>().is_some_and(|aggregate| aggregate.group_expr().has_grouping_set())
+}
+
+/// DataFusion would sort each input by one of them, forget at the union that they are equal, and refuse its own plan.
 fn hides_equal_columns(step: &dyn ExecutionPlan) -> bool {
     let has_equal_columns = |input: &Arc<dyn ExecutionPlan>| {
         input.properties().eq_properties.eq_group().iter().any(|class| class.len() > 1)
     };
     step.is::<UnionExec>() && step.children().into_iter().any(has_equal_columns)
+}
+
+/// An input with no rows can still have exact bounds, which would answer MIN and MAX.
+fn unites_with_nothing(step: &dyn ExecutionPlan) -> bool {
+    let is_empty = |input: &Arc<dyn ExecutionPlan>| {
+        let known = StatisticsContext::new().compute(input.as_ref(), &StatisticsArgs::new());
+        known.is_ok_and(|known| known.num_rows == Precision::Exact(0))
+    };
+    step.is::<UnionExec>() && step.children().into_iter().any(is_empty)
+}
+
+/// A count over a moving frame is believed only to rise, if what it counts is in order.
+fn slides_a_count(step: &dyn ExecutionPlan) -> bool {
+    let bounded = step.downcast_ref().map(BoundedWindowAggExec::window_expr);
+    let calls = bounded.or_else(|| step.downcast_ref().map(WindowAggExec::window_expr)).unwrap_or_default();
+    let mut sliding = calls.iter().filter_map(|call| call.as_any().downcast_ref::<SlidingAggregateWindowExpr>());
+    sliding.any(|call| call.get_aggregate_expr().set_monotonicity() != SetMonotonicity::NotMonotonic)
 }
 
 /// Passes rows on, but nothing that is known of their values or order.
@@ -115,6 +144,7 @@ impl ExecutionPlan for ForgetExec {
     }
 
     fn statistics_from_inputs(&self, inputs: &[Arc<Statistics>], _: &StatisticsArgs) -> Result<Arc<Statistics>> {
-        Ok(inputs.first().cloned().unwrap_or_else(|| Arc::new(Statistics::new_unknown(&self.schema()))))
+        let estimate = inputs.first().map(|known| Statistics::clone(known).to_inexact());
+        Ok(Arc::new(estimate.unwrap_or_else(|| Statistics::new_unknown(&self.schema()))))
     }
 }

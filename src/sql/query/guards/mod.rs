@@ -1,0 +1,39 @@
+//! Keeps DataFusion's optimiser from the rewrites that change an answer. `tests/suite/scenarios/shortcuts.sql` has a case of each.
+
+mod false_facts;
+mod filters;
+mod last_touches;
+mod null_keys;
+mod offsets;
+
+use std::sync::Arc;
+
+use datafusion::common::config::ConfigOptions;
+use datafusion::optimizer::OptimizerRule;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+
+#[cfg(feature = "workers")]
+pub(in crate::sql) use self::false_facts::ForgetExec;
+pub(super) use self::last_touches::last_touches;
+
+pub(super) fn turn_off_unsound_shortcuts(options: &mut ConfigOptions) {
+    // This would prune by one MIN or MAX the rows that another still needs.
+    options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+    // These would cut off, at a limit, groups that a window counts and rows that stacked windows look ahead to.
+    options.optimizer.enable_topk_aggregation = false;
+    options.optimizer.enable_window_limits = false;
+}
+
+/// The rule itself, or one of the same name that holds it back.
+pub(super) fn restrained(rule: Arc<dyn OptimizerRule + Send + Sync>) -> Arc<dyn OptimizerRule + Send + Sync> {
+    match rule.name() {
+        filters::NAME => Arc::new(filters::PushDownSoundFilters),
+        null_keys::NAME => Arc::new(null_keys::ExtractPlainKeys),
+        _ => rule,
+    }
+}
+
+/// To run before all of DataFusion's.
+pub(super) fn first_rules() -> [Arc<dyn PhysicalOptimizerRule + Send + Sync>; 2] {
+    [Arc::new(offsets::KeepOrderUnderOffset), Arc::new(false_facts::ForgetFalseFacts)]
+}
