@@ -34,7 +34,7 @@ pub(super) fn of_integers(pages: &[ScalarBuffer<i64>], width: Width) -> Option<P
 }
 
 /// The first sixteen of the `length` bytes at the start of `bytes`, filled up with zeros, least significant first.
-#[inline]
+#[inline(always)]
 pub(super) fn head(bytes: &[u8], length: usize) -> u128 {
     const MASKS: [u128; 17] = {
         let (mut masks, mut length) = ([u128::MAX; 17], 0);
@@ -44,8 +44,12 @@ pub(super) fn head(bytes: &[u8], length: usize) -> u128 {
         }
         masks
     };
-    let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
-    u128::from_le_bytes(bytes.first_chunk().copied().unwrap_or_else(padded)) & MASKS[length.min(16)]
+    bytes.first_chunk().map_or_else(|| padded(bytes), |first| u128::from_le_bytes(*first)) & MASKS[length.min(16)]
+}
+
+#[cold]
+fn padded(bytes: &[u8]) -> u128 {
+    u128::from_le_bytes(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)))
 }
 
 /// All of a string of up to 32 bytes, in a form that compares without a branch on its length.
@@ -58,7 +62,7 @@ struct Spelling {
 impl Spelling {
     const MAX_BYTES: usize = 32;
 
-    #[inline]
+    #[inline(always)]
     fn of(bytes: &[u8], length: usize) -> Self {
         let rest = bytes.get(16..).unwrap_or_default();
         Self { words: [head(bytes, length), head(rest, length.saturating_sub(16))], length }

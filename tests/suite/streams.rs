@@ -37,6 +37,21 @@ fn the_offset_moves_only_with_the_consumers_commit() -> Result<()> {
 }
 
 #[test]
+fn among_many_updates_only_those_that_change_a_value_are_reported() -> Result<()> {
+    let db = TestDb::new();
+    let mut pairs = run_of(0..10_000, 0);
+    fastrand::Rng::with_seed(1).shuffle(&mut pairs);
+    let t = db.table_of("t", &pairs);
+    let stream = t.create_stream("s", &StreamSpec::default())?;
+    t.cluster_by(&firndb::ClusterKey::linear(["id"]))?;
+    t.update(&Predicate::all(), &[("v", 1.into())])?;
+    t.recluster()?;
+    t.update(&!col("id").is_in([7, 9_000]), &[("v", 0.into())])?;
+    assert_eq!(held(&stream), ["7 0 DELETE true", "7 1 INSERT true", "9000 0 DELETE true", "9000 1 INSERT true"]);
+    Ok(())
+}
+
+#[test]
 fn a_transaction_consumes_only_what_was_there_when_it_began() -> Result<()> {
     let db = TestDb::new();
     let t = db.table_of("t", &[]);

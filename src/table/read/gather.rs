@@ -1,5 +1,6 @@
 //! Reads single rows by address, decoding only the blocks that hold them.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, UInt32Array, make_comparator, new_empty_array};
@@ -11,30 +12,32 @@ use crate::store::Pipeline;
 use crate::types::{Column, ColumnId, RowAddress};
 
 const HAND_OVER_ROWS: usize = 256;
-/// Bounds the values held at once while comparing.
-const PAIRS_PER_ROUND: usize = 64 << 10;
+/// So few that their values stay in the processor's cache.
+const PAIRS_PER_JOB: usize = 4 << 10;
+
+type Pair = (RowAddress, RowAddress);
 
 impl Source {
     /// One array for each column, with the rows in the order of `addresses`.
     pub fn gather(&self, columns: &[Column], addresses: &[RowAddress]) -> Result<Vec<ArrayRef>> {
+        self.gather_on(true, columns, addresses)
+    }
+
+    /// Unless it `hands_over`, this thread does all of the work, as it must if it is a worker itself.
+    fn gather_on(&self, hands_over: bool, columns: &[Column], addresses: &[RowAddress]) -> Result<Vec<ArrayRef>> {
         self.monitor.check_cancelled()?;
-        let mut order: Vec<u32> = (0..addresses.len() as u32).collect();
-        order.sort_by_key(|index| addresses[*index as usize]);
-        let sorted: Vec<RowAddress> = order.iter().map(|index| addresses[*index as usize]).collect();
+        let (sorted, reorder) = in_order(addresses);
         let by_partition: Vec<&[RowAddress]> = sorted.chunk_by(|a, b| a.partition() == b.partition()).collect();
-        let is_spread = by_partition.len() > 1;
+        let hands_over = hands_over && (columns.len() > 1 || by_partition.len() > 1);
         let mut reading = Pipeline::new(&self.engine.workers);
         for column in columns {
             for rows in &by_partition {
                 let (source, column, rows) = (self.clone(), column.clone(), rows.to_vec());
-                reading.submit(rows.len() >= HAND_OVER_ROWS && (columns.len() > 1 || is_spread), move || {
+                reading.submit(hands_over && rows.len() >= HAND_OVER_ROWS, move || {
                     source.gather_ascending(&column, &rows).map_err(|error| source.blame(error))
                 });
             }
         }
-        let mut place_in_sorted = vec![0; order.len()];
-        order.iter().enumerate().for_each(|(place, index)| place_in_sorted[*index as usize] = place as u32);
-        let reorder = (!order.is_sorted()).then(|| UInt32Array::from(place_in_sorted));
         let assemble = |column: &Column| {
             let pieces: Vec<Vec<ArrayRef>> =
                 std::iter::from_fn(|| reading.pop()).take(by_partition.len()).collect::<Result<_>>()?;
@@ -69,33 +72,48 @@ impl Source {
         chunks.iter().zip(&offsets).map(|(chunk, offsets)| chunk.to_array(&data_type, Some(offsets))).collect()
     }
 
-    /// The pairs whose two rows are equal in every column. A column is read only for pairs that are still
-    /// equal, so those in `first`, which the caller reads anyway, often settle the matter.
-    pub fn equal_pairs(
-        &self,
-        pairs: &[(RowAddress, RowAddress)],
-        first: &[Column],
-    ) -> Result<Vec<(RowAddress, RowAddress)>> {
-        let mut columns: Vec<&Column> = self.columns.iter().collect();
+    /// The pairs whose two rows are equal in every column, in the order of their second rows. A column is read only
+    /// for pairs that are still equal, so those in `first`, which the caller reads anyway, often settle the matter.
+    pub fn equal_pairs(&self, mut pairs: Vec<Pair>, first: &[Column]) -> Result<Vec<Pair>> {
+        // The first rows may lie all over the table, and no two jobs should decode the same blocks.
+        pairs.sort_unstable();
+        let mut columns = self.columns.to_vec();
         columns.sort_by_key(|column| !first.iter().any(|wanted| wanted.id == column.id));
-        let mut equal = Vec::new();
-        for round in pairs.chunks(PAIRS_PER_ROUND) {
-            let mut undecided = round.to_vec();
-            for column in &columns {
-                if undecided.is_empty() {
-                    break;
-                }
-                // Each side is usually in order already, which the two together are not.
-                let (ones, others): (Vec<_>, Vec<_>) = undecided.iter().copied().unzip();
-                let values =
-                    |rows: &[RowAddress]| self.gather(std::slice::from_ref(column), rows).map(|mut all| all.pop());
-                let Some((ones, others)) = values(&ones)?.zip(values(&others)?) else { continue };
-                let compare = make_comparator(&ones, &others, SortOptions::default())?;
-                let mut is_equal = (0..undecided.len()).map(|pair| compare(pair, pair).is_eq());
-                undecided.retain(|_| is_equal.next() == Some(true));
-            }
-            equal.extend(undecided);
+        let (columns, mut comparing) = (Arc::<[Column]>::from(columns), Pipeline::new(&self.engine.workers));
+        for some in pairs.chunks(PAIRS_PER_JOB) {
+            let (source, columns, some) = (self.clone(), columns.clone(), some.to_vec());
+            comparing.submit(pairs.len() > PAIRS_PER_JOB, move || source.equal_in(&columns, some));
         }
+        let mut equal = std::iter::from_fn(|| comparing.pop()).collect::<Result<Vec<_>>>()?.concat();
+        equal.sort_unstable_by_key(|(_, second)| *second);
         Ok(equal)
     }
+
+    fn equal_in(&self, columns: &[Column], mut undecided: Vec<Pair>) -> Result<Vec<Pair>> {
+        for column in columns {
+            if undecided.is_empty() {
+                break;
+            }
+            // Each side is usually in order already, which the two together are not.
+            let (ones, others): (Vec<_>, Vec<_>) = undecided.iter().copied().unzip();
+            let values = |rows| self.gather_on(false, std::slice::from_ref(column), rows).map(|mut all| all.pop());
+            let Some((ones, others)) = values(&ones)?.zip(values(&others)?) else { continue };
+            let compare = make_comparator(&ones, &others, SortOptions::default())?;
+            let mut is_equal = (0..undecided.len()).map(|pair| compare(pair, pair).is_eq());
+            undecided.retain(|_| is_equal.next() == Some(true));
+        }
+        Ok(undecided)
+    }
+}
+
+/// The addresses in order and, unless they were already, the place that each has there.
+fn in_order(addresses: &[RowAddress]) -> (Cow<'_, [RowAddress]>, Option<UInt32Array>) {
+    if addresses.is_sorted() {
+        return (addresses.into(), None);
+    }
+    let mut order: Vec<u32> = (0..addresses.len() as u32).collect();
+    order.sort_by_key(|index| addresses[*index as usize]);
+    let mut places = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(place, index)| places[*index as usize] = place as u32);
+    (order.iter().map(|index| addresses[*index as usize]).collect(), Some(places.into()))
 }

@@ -93,7 +93,7 @@ impl Net {
         for after in &self.after_update {
             let pairs: Vec<_> =
                 after.rows().map(|(id, address)| (*old_addresses.get(&id).unwrap_or(&id), address)).collect();
-            let mut equal = source.equal_pairs(&pairs, first)?.into_iter().peekable();
+            let mut equal = source.equal_pairs(pairs, first)?.into_iter().peekable();
             if equal.peek().is_some() {
                 let is_idle = |(_, address): &(_, RowAddress)| equal.next_if(|(_, new)| new == address).is_some();
                 idle.extend(after.rows().filter(is_idle).map(|(id, _)| id));

@@ -114,9 +114,8 @@ fn rebase(net: &Net, ours: &Snapshot, theirs: &Snapshot) -> Result<Result<Edit, 
     expected.keys().for_each(|id| _ = sought.insert(*id));
     let (moved, already_inserted): (Vec<_>, Vec<_>) =
         find_rows(ours, &sought)?.into_iter().partition(|(id, _)| expected.contains_key(id));
-    let unchanged = ours
-        .source
-        .equal_pairs(&moved.iter().map(|(id, address)| (expected[id], *address)).collect::<Vec<_>>(), &[])?;
+    let unchanged =
+        ours.source.equal_pairs(moved.iter().map(|(id, address)| (expected[id], *address)).collect(), &[])?;
     let collisions = expected.len() - unchanged.len() + already_inserted.len();
     if collisions > 0 {
         return Ok(Err(collisions as u64));
