@@ -52,6 +52,20 @@ SELECT MIN(n) FROM (SELECT COUNT(*) n FROM m GROUP BY i % 100 HAVING RANDOM() > 
 --> 800
 SELECT MIN(n) FROM (SELECT COUNT(*) OVER () n FROM m QUALIFY RANDOM() > 0);
 --> 80000
+SELECT COUNT(*), MIN(n) > 30000 AND MAX(n) < 50000 FROM (SELECT COUNT(*) n FROM x, m WHERE RANDOM() > 0 AND x.b > 1 GROUP BY x.b);
+--> 3|true
+SELECT COUNT(*), MIN(n) > 30000 AND MAX(n) < 50000 FROM (SELECT COUNT(*) n FROM x LEFT JOIN m ON RANDOM() > 0 WHERE x.b > 1 GROUP BY x.b);
+--> 3|true
+
+-- A correlated total has its value, and its HAVING, even where no row matches.
+SELECT SUM(n) FROM (SELECT (SELECT 7 FROM x WHERE x.a = w.i HAVING COUNT(*) >= 0) n FROM w);
+--> 70
+SELECT COUNT(*) FROM w WHERE (SELECT MAX(b) > 1 OR TRUE FROM x WHERE x.a = w.i);
+--> 10
+SELECT COUNT(n) FROM (SELECT (SELECT COUNT(*) FROM x WHERE x.a = w.i HAVING 1 = 0) n FROM w);
+--> 0
+SELECT COUNT(n) FROM (SELECT (SELECT COUNT(*) FROM x WHERE x.a = w.i HAVING 1 = 1) n FROM w);
+--> 10
 
 -- Each key of a join keeps its own view of NULL.
 SELECT COUNT(*) FROM x JOIN x y ON x.a IS NOT DISTINCT FROM y.a WHERE x.b = y.b;
@@ -77,6 +91,8 @@ SELECT a, b FROM (SELECT a, a b FROM x WHERE a = 2 OR a = 3) GROUP BY ROLLUP (a,
 --> 2|NULL
 SELECT i FROM (SELECT * FROM (SELECT DISTINCT 1 k, i FROM w) ORDER BY 1 + k, i LIMIT 4) ORDER BY i LIMIT 2;
 --> 0
+--> 1
+SELECT COUNT(*) FROM (SELECT DISTINCT a, ROW_NUMBER() OVER (ORDER BY a) FROM x LIMIT 1);
 --> 1
 SELECT SUM(r) FROM (SELECT RANK() OVER (PARTITION BY i * 2 > 15 ORDER BY i * 2 > 3) r FROM w);
 --> 22

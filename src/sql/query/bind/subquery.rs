@@ -7,7 +7,6 @@ use datafusion::common::Spans;
 use datafusion::functions_aggregate::any_value::any_value_udaf;
 use datafusion::functions_aggregate::count::count_udaf;
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::utils::split_conjunction_owned;
 use datafusion::logical_expr::{
     Expr, FetchType, Filter, LogicalPlan, LogicalPlanBuilder, Operator, ScalarUDF, SkipType, Subquery, lit,
 };
@@ -20,7 +19,6 @@ use super::scope::{Scope, from_outside};
 use super::typed::{Typed, contains};
 use super::{Binder, Relation, unsupported};
 use crate::error::{Error, Result};
-use crate::sql::query::Flatten;
 use crate::sql::query::kernels::Sole;
 
 pub(crate) fn has_subquery(expr: &Expr) -> bool {
@@ -46,18 +44,6 @@ fn is_one_value(relation: &Relation) -> bool {
 }
 
 pub(super) fn filter(plan: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
-    if !condition.is_volatile() || !Flatten::is_in(&plan)? {
-        return plain_filter(plan, condition);
-    }
-    // The optimiser would move a volatile condition beneath FLATTEN, where it is tested once for all of a row's
-    // elements. It moves nothing past a LIMIT.
-    let (volatile, stable): (Vec<_>, Vec<_>) =
-        split_conjunction_owned(condition).into_iter().partition(Expr::is_volatile);
-    let rows = LogicalPlanBuilder::from(plain_filter(plan, connect(stable, Operator::And))?);
-    plain_filter(rows.limit(0, Some(usize::MAX >> 2))?.build()?, connect(volatile, Operator::And))
-}
-
-fn plain_filter(plan: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
     Ok(LogicalPlan::Filter(Filter::try_new(condition, plan.into())?))
 }
 
@@ -120,7 +106,12 @@ impl Binder<'_> {
             let value = self.total(relation.plan, any_value_udaf().call(vec![expr]))?;
             return Ok(Typed::new(ScalarUDF::from(Sole).call(vec![value, count]), data_type));
         }
-        let value = Typed::new(Expr::ScalarSubquery(subquery(relation.plan, true)?), data_type);
+        let mut plan = relation.plan;
+        if is_correlated(&plan) {
+            let tied = correlation::tied_to_count(plan, &self.planner.ledger.unique_name("ROWS"))?;
+            plan = super::project(vec![expr], tied)?;
+        }
+        let value = Typed::new(Expr::ScalarSubquery(subquery(plan, true)?), data_type);
         // DataFusion takes the value of a column without NULLs never to be NULL, even if there is no row.
         if has_row { Ok(value) } else { self.nullable(value) }
     }

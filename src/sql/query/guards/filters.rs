@@ -1,11 +1,12 @@
-//! Holds back the filters that DataFusion would wrongly push beneath groups and windows.
+//! Holds back the filters that DataFusion would wrongly push beneath groups, windows, joins and FLATTEN.
 //!
 //! It pushes down any condition that reads no column. But a grand total has its row even if none reaches it, and a
-//! random condition would pick among the rows of a group instead of among the groups.
+//! random condition must be drawn once for each of the rows that it was written for.
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::Transformed;
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::utils::{conjunction, split_conjunction};
+use datafusion::logical_expr::{Expr, Filter, LogicalPlan};
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
@@ -24,22 +25,39 @@ impl OptimizerRule for PushDownSoundFilters {
     }
 
     fn rewrite(&self, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
-        if must_stay(&plan) { Ok(Transformed::no(plan)) } else { PushDownFilter::new().rewrite(plan, config) }
+        let (mut conditions, mut below) = (Vec::new(), &plan);
+        // Filters that stand on one another move as one.
+        while let LogicalPlan::Filter(filter) = below {
+            conditions.splice(..0, split_conjunction(&filter.predicate));
+            below = &filter.input;
+        }
+        if admits_nothing(below) {
+            return Ok(Transformed::no(plan));
+        }
+        let (random, stable): (Vec<&Expr>, Vec<&Expr>) = conditions.into_iter().partition(|it| it.is_volatile());
+        if random.is_empty() || !regroups_rows(below) {
+            return PushDownFilter::new().rewrite(plan, config);
+        }
+        // The lower filter has its own turn next.
+        let mut split = below.clone();
+        for condition in [stable, random].into_iter().filter_map(|terms| conjunction(terms.into_iter().cloned())) {
+            split = LogicalPlan::Filter(Filter::try_new(condition, split.into())?);
+        }
+        let has_changed = split != plan;
+        Ok(Transformed::new_transformed(split, has_changed))
     }
 }
 
-/// Filters that stand on one another move as one.
-fn must_stay(mut step: &LogicalPlan) -> bool {
-    let mut conditions = Vec::new();
-    while let LogicalPlan::Filter(filter) = step {
-        conditions.push(&filter.predicate);
-        step = &filter.input;
-    }
+fn admits_nothing(step: &LogicalPlan) -> bool {
     match step {
-        LogicalPlan::Aggregate(groups) if matches!(groups.group_expr[..], [] | [Expr::GroupingSet(_)]) => true,
-        LogicalPlan::Aggregate(_) | LogicalPlan::Window(_) | LogicalPlan::Distinct(_) => {
-            conditions.into_iter().any(Expr::is_volatile)
-        }
+        LogicalPlan::Aggregate(groups) => matches!(groups.group_expr[..], [] | [Expr::GroupingSet(_)]),
+        LogicalPlan::Join(join) => join.filter.as_ref().is_some_and(Expr::is_volatile),
         _ => false,
     }
+}
+
+/// Whether a row that goes in can bear on several that come out, or the reverse.
+fn regroups_rows(step: &LogicalPlan) -> bool {
+    use LogicalPlan::{Aggregate, Distinct, Extension, Join, Window};
+    matches!(step, Aggregate(_) | Distinct(_) | Extension(_) | Join(_) | Window(_))
 }

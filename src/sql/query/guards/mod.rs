@@ -22,6 +22,8 @@ pub(super) fn turn_off_unsound_shortcuts(options: &mut ConfigOptions) {
     // These would cut off, at a limit, groups that a window counts and rows that stacked windows look ahead to.
     options.optimizer.enable_topk_aggregation = false;
     options.optimizer.enable_window_limits = false;
+    // This fails once the rows of a DISTINCT turn out to be in order.
+    options.optimizer.enable_distinct_aggregation_soft_limit = false;
 }
 
 /// The rule itself, or one of the same name that holds it back.
