@@ -19,6 +19,7 @@ import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -45,13 +46,14 @@ def delaying_relay(url: str) -> str:
 
     def forward(source: socket.socket, target: socket.socket, delay: float) -> None:
         target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while data := source.recv(1 << 16):
-            due = time.perf_counter() + delay
-            # A sleep would overshoot.
-            while time.perf_counter() < due:
-                os.sched_yield()
-            target.sendall(data)
-        target.close()
+        # Either direction may close both ends first.
+        with target, suppress(OSError):
+            while data := source.recv(1 << 16):
+                due = time.perf_counter() + delay
+                # A sleep would overshoot.
+                while time.perf_counter() < due:
+                    os.sched_yield()
+                target.sendall(data)
 
     def accept() -> None:
         while True:
