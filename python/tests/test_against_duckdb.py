@@ -33,12 +33,17 @@ class Fault:
         return f"expected {str(self.expected)[:2000]}\ngot      {str(self.got)[:2000]}"
 
 
+def filled_duckdb() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"threads": 1, "default_null_order": "nulls_last_on_asc_first_on_desc"})
+    for statement in tables(for_firndb=False):
+        connection.execute(statement)
+    return connection
+
+
 class Engines:
     def __init__(self, process: subprocess.Popen):
         self.process = process
-        self.duckdb = duckdb.connect(config={"threads": 1, "default_null_order": "nulls_last_on_asc_first_on_desc"})
-        for statement in tables(for_firndb=False):
-            self.duckdb.execute(statement)
+        self.duckdb = filled_duckdb()
         for statement in ["alter session set use_cached_result = false", *tables(for_firndb=True)]:
             assert "error" not in (answer := self.ask(statement)), answer
 
@@ -56,7 +61,12 @@ class Engines:
 
     def expect(self, sql: str, optimised: bool) -> list:
         self.duckdb.execute(f"pragma {'enable' if optimised else 'disable'}_optimizer")
-        return self.duckdb.execute(sql).fetchall()
+        try:
+            return self.duckdb.execute(sql).fetchall()
+        except duckdb.InternalException:
+            # It would refuse every later query.
+            self.duckdb = filled_duckdb()
+            raise
 
     def compare(self, sql: str, ordered: bool) -> Fault | None:
         def arranged(rows):
