@@ -66,6 +66,26 @@ SELECT COUNT(n) FROM (SELECT (SELECT COUNT(*) FROM x WHERE x.a = w.i HAVING 1 = 
 --> 0
 SELECT COUNT(n) FROM (SELECT (SELECT COUNT(*) FROM x WHERE x.a = w.i HAVING 1 = 1) n FROM w);
 --> 10
+SELECT COUNT(n) FROM (SELECT (SELECT MAX(b) FROM x WHERE x.a = w.i HAVING COUNT(*) = 0) n FROM w);
+--> 0
+SELECT COUNT(n), SUM(n) FROM (SELECT (SELECT COUNT(*) FROM x WHERE x.a = w.i HAVING COUNT(*) >= w.i) n FROM w);
+--> 2|2
+SELECT COUNT(n) FROM (SELECT (SELECT COUNT(*) FROM x WHERE x.a = w.i HAVING COUNT(*) < (SELECT MAX(b) FROM x)) n FROM w);
+--> 10
+SELECT (SELECT 10 / COUNT(*) FROM x WHERE x.a = w.i) = 5 FROM w WHERE i = 1;
+--> true
+
+-- What it would get wrong, and cannot be written another way, is refused.
+SELECT i FROM w WHERE EXISTS (SELECT 1 FROM x WHERE x.a = w.i GROUP BY ROLLUP (b));
+--! beneath ROLLUP
+SELECT i FROM w WHERE UNIFORM(1, 2, RANDOM()) IN (SELECT a FROM x);
+--! volatile value that has no alias
+SELECT COUNT(*) OVER (ORDER BY DATEADD(DAY, i, '2020-01-01'::DATE) RANGE 1 PRECEDING) FROM w;
+--! needs a unit
+SELECT MAX(n) FROM (SELECT COUNT(*) OVER (ORDER BY DATEADD(DAY, i, '2020-01-01'::DATE) RANGE INTERVAL '1 day' PRECEDING) n FROM w);
+--> 2
+SELECT COUNT(*) FROM x GROUP BY CUBE (a, a);
+--! repeated key
 
 -- Each key of a join keeps its own view of NULL.
 SELECT COUNT(*) FROM x JOIN x y ON x.a IS NOT DISTINCT FROM y.a WHERE x.b = y.b;

@@ -119,9 +119,17 @@ impl Binder<'_> {
         let mut partition_by: Vec<_> =
             partition_by.into_iter().map(|key| Ok(self.order_key(bind(key)?)?.expr)).collect::<Result<_>>()?;
         partition_by.retain(|key| key.as_literal().is_none());
+        let window_frame = window_frame.map(|frame| self.with_literal_bounds(frame)).transpose()?;
+        if let Some((frame, key)) = window_frame.as_ref().zip(order_by.first())
+            && has_range_of_a_number(frame)
+            && bind(key.expr.clone())?.data_type.is_temporal()
+        {
+            // DataFusion would take the number for months.
+            return Err(Error::invalid("a RANGE over dates or times needs a unit; write INTERVAL '1 day' PRECEDING"));
+        }
         let mut order_by = self.sort_keys(order_by, bind)?;
         let window_frame = match window_frame {
-            Some(frame) => WindowFrame::try_from(self.with_literal_bounds(frame)?)?,
+            Some(frame) => WindowFrame::try_from(frame)?,
             None => WindowFrame::new((!order_by.is_empty()).then_some(false)),
         };
         window_frame.regularize_order_bys(&mut order_by)?;
@@ -148,4 +156,10 @@ impl Binder<'_> {
         };
         keys.into_iter().map(sort_key).collect()
     }
+}
+
+fn has_range_of_a_number(frame: &ast::WindowFrame) -> bool {
+    use ast::WindowFrameBound::{Following, Preceding};
+    let is_number = |bound: &ast::WindowFrameBound| matches!(bound, Preceding(Some(offset)) | Following(Some(offset)) if !matches!(**offset, ast::Expr::Interval(_)));
+    frame.units == ast::WindowFrameUnits::Range && frame.end_bound.iter().chain([&frame.start_bound]).any(is_number)
 }

@@ -3,9 +3,7 @@
 //! It lifts the conditions that mention the outer row to the top of the subquery, even past steps that they must
 //! come before. Those shapes are refused here, since they would give wrong rows.
 
-use datafusion::functions_aggregate::count::count_udaf;
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::{Aggregate, Expr, Filter, JoinType, LogicalPlan, Projection, ident, lit, when};
+use datafusion::logical_expr::{Expr, Filter, JoinType, LogicalPlan, Projection};
 
 use crate::error::{Error, Result};
 use crate::sql::query::Flatten;
@@ -37,33 +35,6 @@ pub(super) fn is_filtered_total(plan: &LogicalPlan) -> bool {
     }
 }
 
-/// Makes each value and condition above a [filtered total](is_filtered_total) read a new count of this name. DataFusion
-/// works out what an outer row with no match gets only for those that read an aggregate, after it has folded constants.
-pub(super) fn tied_to_count(plan: LogicalPlan, count: &str) -> Result<LogicalPlan> {
-    let below = |input: &LogicalPlan| tied_to_count(input.clone(), count).map(Into::into);
-    let tied = |value: Expr| -> Result<Expr> {
-        if value.try_as_col().is_some() || value.contains_outer() {
-            return Ok(value);
-        }
-        let name = NamePreserver::new_for_projection().save(&value);
-        Ok(name.restore(when(ident(count).gt_eq(lit(0_i64)), value.unalias()).end()?))
-    };
-    Ok(match plan {
-        LogicalPlan::Projection(Projection { expr, input, .. }) => {
-            let values = expr.into_iter().chain([ident(count)]).map(tied).collect::<Result<_>>()?;
-            LogicalPlan::Projection(Projection::try_new(values, below(&input)?)?)
-        }
-        LogicalPlan::Filter(Filter { predicate, input, .. }) => {
-            LogicalPlan::Filter(Filter::try_new(tied(predicate)?.unalias(), below(&input)?)?)
-        }
-        LogicalPlan::Aggregate(Aggregate { input, mut aggr_expr, .. }) => {
-            aggr_expr.push(count_udaf().call(vec![lit(1_i64)]).alias(count));
-            LogicalPlan::Aggregate(Aggregate::try_new(input, Vec::new(), aggr_expr)?)
-        }
-        other => other,
-    })
-}
-
 /// A total gives a row even for an outer row that nothing matches. DataFusion keeps that row only for a value, and
 /// only for the one total that `may_total` allows.
 pub(super) fn check(plan: &LogicalPlan, may_total: bool) -> Result<()> {
@@ -75,6 +46,9 @@ pub(super) fn check(plan: &LogicalPlan, may_total: bool) -> Result<()> {
                 _ => Some("an outer join, INTERSECT or EXCEPT"),
             },
             LogicalPlan::Aggregate(_) if is_total && !may_total => Some("this aggregate function"),
+            LogicalPlan::Aggregate(groups) if matches!(groups.group_expr[..], [Expr::GroupingSet(_)]) => {
+                Some("ROLLUP, CUBE or GROUPING SETS")
+            }
             LogicalPlan::Window(_) => Some("a window function"),
             LogicalPlan::Limit(_) => Some("LIMIT"),
             LogicalPlan::Union(_) | LogicalPlan::RecursiveQuery(_) => Some("UNION"),

@@ -37,7 +37,9 @@ impl Binder<'_> {
         let single_keys = |sets: Vec<Vec<ast::Expr>>| {
             refuse_any(&[(sets.iter().any(|set| set.len() != 1), "a list inside ROLLUP or CUBE")])?;
             refuse_any(&[(sets.len() > 12, "ROLLUP or CUBE of more than 12 keys")])?;
-            set(sets.concat())
+            let keys = set(sets.concat())?;
+            let repeats = keys.iter().enumerate().any(|(place, key)| keys[..place].contains(key));
+            refuse_any(&[(repeats, "a repeated key in ROLLUP or CUBE")]).map(|()| keys)
         };
         let sets = match element {
             ast::Expr::Rollup(keys) => GroupingSet::Rollup(single_keys(keys)?),

@@ -111,8 +111,12 @@ impl Ledger {
     }
 
     pub(super) fn copy(&self, value: &Typed) -> Result<Typed> {
-        if !matches!(value.expr, Expr::Column(_) | Expr::Literal(..)) {
-            value.expr.apply(|node| {
+        Ok(Typed::new(self.copy_expr(&value.expr)?, value.data_type.clone()))
+    }
+
+    pub(super) fn copy_expr(&self, value: &Expr) -> Result<Expr> {
+        if !matches!(value, Expr::Column(_) | Expr::Literal(..)) {
+            value.apply(|node| {
                 self.spend(1)?;
                 subquery_of(node).map(|subquery| self.copy_plan(&subquery.subquery)).transpose()?;
                 Ok(TreeNodeRecursion::Continue)

@@ -13,6 +13,7 @@ mod call;
 mod call_syntax;
 mod change;
 mod compare;
+mod correlated_total;
 mod correlation;
 mod cte;
 mod expr;

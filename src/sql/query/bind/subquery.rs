@@ -13,11 +13,12 @@ use datafusion::logical_expr::{
 use datafusion::sql::sqlparser::ast;
 
 use super::compare::{connect, unknown};
+use super::correlated_total::is_null_without_rows;
 use super::correlation::{self, has_exactly_one_row, is_correlated};
 use super::expr::{comparison, elements, rewrite_calls, terms};
 use super::scope::{Scope, from_outside};
 use super::typed::{Typed, contains};
-use super::{Binder, Relation, unsupported};
+use super::{Binder, Relation, refuse_any, unsupported};
 use crate::error::{Error, Result};
 use crate::sql::query::kernels::Sole;
 
@@ -106,12 +107,10 @@ impl Binder<'_> {
             let value = self.total(relation.plan, any_value_udaf().call(vec![expr]))?;
             return Ok(Typed::new(ScalarUDF::from(Sole).call(vec![value, count]), data_type));
         }
-        let mut plan = relation.plan;
-        if is_correlated(&plan) {
-            let tied = correlation::tied_to_count(plan, &self.planner.ledger.unique_name("ROWS"))?;
-            plan = super::project(vec![expr], tied)?;
+        if is_correlated(&relation.plan) && !is_null_without_rows(&relation.plan) {
+            return self.correlated_total(&relation.plan, Typed::new(expr, data_type));
         }
-        let value = Typed::new(Expr::ScalarSubquery(subquery(plan, true)?), data_type);
+        let value = Typed::new(Expr::ScalarSubquery(subquery(relation.plan, true)?), data_type);
         // DataFusion takes the value of a column without NULLs never to be NULL, even if there is no row.
         if has_row { Ok(value) } else { self.nullable(value) }
     }
@@ -144,7 +143,7 @@ impl Binder<'_> {
     }
 
     /// An aggregate of all of the rows, as a value.
-    fn total(&self, rows: LogicalPlan, aggregate: Expr) -> Result<Expr> {
+    pub(super) fn total(&self, rows: LogicalPlan, aggregate: Expr) -> Result<Expr> {
         let total = LogicalPlanBuilder::from(rows).aggregate(Vec::<Expr>::new(), [aggregate])?;
         let value = total.schema().columns().into_iter().map(|value| ("TOTAL", Expr::Column(value))).collect();
         Ok(Expr::ScalarSubquery(subquery(self.compute(total.build()?, Vec::new(), value)?, true)?))
@@ -210,6 +209,7 @@ impl Binder<'_> {
     /// The comparison, as a condition inside the subquery.
     fn correlate(&self, tested: &[Typed], operator: Operator, rows: &Relation, scope: Scope) -> Result<Expr> {
         let outside = |value: &Typed| {
+            refuse_any(&[(value.expr.is_volatile(), "IN, ANY or ALL after a volatile value that has no alias")])?;
             let place = "front of this IN, ANY or ALL";
             from_outside(value.clone().per_row(place)?, scope.columns)
         };
