@@ -95,6 +95,7 @@ pub(super) trait Holder: Send + Sync {
         false
     }
 
+    #[cfg(feature = "postgres")]
     fn give_up(&self) {}
 
     fn new_lease(self: Arc<Self>) -> Result<Lease>;

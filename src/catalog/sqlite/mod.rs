@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use self::connection::SqliteConnection;
+#[cfg(feature = "postgres")]
 pub(super) use self::connection::create_copy;
 use self::receipt::{Receipt, lost_commits};
 use self::setup::damaged;
