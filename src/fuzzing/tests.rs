@@ -37,22 +37,24 @@ fn mutate(seeds: &[Vec<u8>], random: &mut fastrand::Rng) -> Vec<u8> {
     bytes
 }
 
-fn survives_mutations(target: &Target, count: usize) {
+fn accepted_mutations(target: &Target, count: usize) -> usize {
     let (seeds, mut random) = ((target.seeds)(), fastrand::Rng::with_seed(0));
-    let accepted = (0..count).filter(|_| (target.check)(&mutate(&seeds, &mut random))).count();
-    assert!(0 < accepted && accepted < count, "{} accepted {accepted} of {count}", target.name);
+    (0..count).filter(|_| (target.check)(&mutate(&seeds, &mut random))).count()
 }
 
 #[test]
 fn damaged_metadata_is_refused_or_usable() {
     for (target, count) in [(DELETION_VECTORS, 1000), (EDITS, 1000), (MANIFESTS, 500), (OBJECTS, 2000)] {
         assert!((target.seeds)().iter().all(|seed| (target.check)(seed)), "{}", target.name);
-        survives_mutations(&target, count);
+        let accepted = accepted_mutations(&target, count);
+        assert!(0 < accepted && accepted < count, "{} accepted {accepted} of {count}", target.name);
     }
 }
 
 #[cfg(feature = "sql")]
 #[test]
 fn garbled_scripts_give_no_internal_error() {
-    survives_mutations(&STATEMENTS, 30);
+    // A script counts if any of its statements parses, so all thirty may.
+    assert!(accepted_mutations(&STATEMENTS, 30) > 0);
+    assert!(!(STATEMENTS.check)(b"SELEC 1"));
 }
