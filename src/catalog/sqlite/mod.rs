@@ -72,6 +72,8 @@ impl CatalogFile {
         {
             return Err(lost_commits());
         }
+        // SQLite syncs the name of a new log too, but ignores a failure, and would go on to commit to that log.
+        self.disk.sync_directory("")?;
         connection.checkpoint_on_close().map(|()| connection)
     }
 }
