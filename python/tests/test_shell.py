@@ -14,20 +14,15 @@ from pathlib import Path
 import pytest
 
 PATIENCE_SECONDS = 120
-# The join has no equality, and compares a whole batch with the other side between its looks at Ctrl-C.
-STUBBORN = (
-    "CREATE TABLE n AS SELECT SEQ4()::VARCHAR AS s FROM TABLE(GENERATOR(ROWCOUNT => 100000)); "
-    "SELECT COUNT(*) FROM n a, n b WHERE MD5(a.s || b.s) = 'x';"
-)
 
 
 class Terminal:
-    def __init__(self, folder: Path, *arguments: str) -> None:
+    def __init__(self, folder: Path, *arguments: str, stdout: int | None = None) -> None:
         self.screen, own_end = pty.openpty()
         self.process = subprocess.Popen(
             [Path(sys.executable).with_name("firndb"), folder / "db", *arguments],
             stdin=own_end,
-            stdout=own_end,
+            stdout=stdout or own_end,
             stderr=own_end,
             start_new_session=True,
             env={**os.environ, "TERM": "xterm", "XDG_STATE_HOME": str(folder)},
@@ -52,8 +47,8 @@ class Terminal:
 def start(tmp_path: Path) -> Iterator[Callable[..., Terminal]]:
     terminals: list[Terminal] = []
 
-    def start(*arguments: str) -> Terminal:
-        terminals.append(Terminal(tmp_path, *arguments))
+    def start(*arguments: str, stdout: int | None = None) -> Terminal:
+        terminals.append(Terminal(tmp_path, *arguments, stdout=stdout))
         return terminals[-1]
 
     yield start
@@ -86,11 +81,12 @@ def test_a_statement_that_waits_for_a_lock_says_so_and_can_be_cancelled(start):
     assert script.process.wait() == 0
 
 
-def test_a_second_ctrl_c_ends_a_shell_whose_statement_is_slow_to_stop(start):
-    shell = start()
-    shell.enter(STUBBORN)
-    shell.expect("1 row in")
-    shell.expect(r" ([3-9]|\d\d)s ")  # The progress line shows that the join is well under way.
+def test_a_second_ctrl_c_ends_a_shell_whose_statement_does_not_stop(start):
+    shell = start("--format", "csv", stdout=subprocess.PIPE)
+    os.write(shell.screen, b"SELECT REPEAT(CHR(35), 4000000) AS long;\r")
+    # Once the row has begun, the statement waits for room in a pipe that is never emptied.
+    while shell.process.stdout.read(1) not in (b"#", b""):
+        pass
     shell.process.send_signal(signal.SIGINT)
     shell.expect("Ctrl-C again")
     shell.process.send_signal(signal.SIGINT)
