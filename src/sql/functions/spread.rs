@@ -3,12 +3,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{DataType, FieldRef, Float64Type};
-use datafusion::common::{Result, ScalarValue, internal_err};
+use datafusion::common::{Result, ScalarValue};
 use datafusion::functions_aggregate::{stddev, variance};
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, GroupsAccumulator, Signature};
+
+use crate::sql::query::{Moving, Summary};
 
 pub(super) fn functions() -> [AggregateUDF; 4] {
     let spread = |stock, is_sample, is_root| Spread { stock, measure: Measure { is_sample, is_root } }.into();
@@ -20,7 +22,7 @@ pub(super) fn functions() -> [AggregateUDF; 4] {
     ]
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Measure {
     is_sample: bool,
     is_root: bool,
@@ -57,7 +59,7 @@ impl AggregateUDFImpl for Spread {
         if args.is_distinct {
             return self.stock.create_sliding_accumulator(args);
         }
-        Ok(Box::new(MovingSpread { measure: self.measure, ..MovingSpread::default() }))
+        Ok(Box::new(Moving::<Moments>::new(self.measure)))
     }
 
     fn groups_accumulator_supported(&self, args: AccumulatorArgs) -> bool {
@@ -77,9 +79,12 @@ struct Moments {
     squares: f64,
 }
 
-impl Moments {
-    fn of(value: f64) -> Self {
-        Self { count: 1.0, mean: value, squares: if value.is_finite() { 0.0 } else { f64::NAN } }
+impl Summary for Moments {
+    type Finish = Measure;
+
+    fn of_each(values: &ArrayRef) -> impl Iterator<Item = Self> {
+        let alone = |mean: f64| Self { count: 1.0, mean, squares: if mean.is_finite() { 0.0 } else { f64::NAN } };
+        values.as_primitive::<Float64Type>().iter().flatten().map(alone)
     }
 
     fn with(self, other: Self) -> Self {
@@ -90,61 +95,10 @@ impl Moments {
         let squares = self.squares + other.squares + distance * distance * self.count * other.count / count;
         Self { count, mean: self.mean + distance * other.count / count, squares }
     }
-}
 
-/// A queue made of two stacks.
-#[derive(Debug, Default)]
-struct MovingSpread {
-    measure: Measure,
-    /// The older values, each as the moments of itself and those beneath it. The oldest is on top.
-    older: Vec<Moments>,
-    newer: Vec<f64>,
-    of_newer: Moments,
-}
-
-impl Accumulator for MovingSpread {
-    fn update_batch(&mut self, arguments: &[ArrayRef]) -> Result<()> {
-        for value in arguments[0].as_primitive::<Float64Type>().iter().flatten() {
-            self.newer.push(value);
-            self.of_newer = self.of_newer.with(Moments::of(value));
-        }
-        Ok(())
-    }
-
-    fn retract_batch(&mut self, arguments: &[ArrayRef]) -> Result<()> {
-        for _ in arguments[0].null_count()..arguments[0].len() {
-            if self.older.is_empty() {
-                self.of_newer = Moments::default();
-                self.older.extend(self.newer.drain(..).rev().scan(Moments::default(), |moments, value| {
-                    *moments = moments.with(Moments::of(value));
-                    Some(*moments)
-                }));
-            }
-            self.older.pop();
-        }
-        Ok(())
-    }
-
-    fn supports_retract_batch(&self) -> bool {
-        true
-    }
-
-    fn evaluate(&mut self) -> Result<ScalarValue> {
-        let all = self.older.last().copied().unwrap_or_default().with(self.of_newer);
-        let divisor = all.count - f64::from(self.measure.is_sample);
-        let variance = (divisor > 0.0).then(|| all.squares / divisor);
-        Ok(if self.measure.is_root { variance.map(f64::sqrt) } else { variance }.into())
-    }
-
-    fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        internal_err!("a moving window has no partial state")
-    }
-
-    fn merge_batch(&mut self, _: &[ArrayRef]) -> Result<()> {
-        self.state().map(drop)
-    }
-
-    fn size(&self) -> usize {
-        size_of::<Self>() + (self.older.capacity() + self.newer.capacity()) * size_of::<Moments>()
+    fn result(self, measure: &Measure) -> Result<ScalarValue> {
+        let divisor = self.count - f64::from(measure.is_sample);
+        let variance = (divisor > 0.0).then(|| self.squares / divisor);
+        Ok(if measure.is_root { variance.map(f64::sqrt) } else { variance }.into())
     }
 }

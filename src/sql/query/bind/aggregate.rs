@@ -160,6 +160,9 @@ impl Binder<'_> {
 
 fn has_range_of_a_number(frame: &ast::WindowFrame) -> bool {
     use ast::WindowFrameBound::{Following, Preceding};
-    let is_number = |bound: &ast::WindowFrameBound| matches!(bound, Preceding(Some(offset)) | Following(Some(offset)) if !matches!(**offset, ast::Expr::Interval(_)));
+    let is_number = |bound: &ast::WindowFrameBound| match bound {
+        Preceding(Some(offset)) | Following(Some(offset)) => !matches!(**offset, ast::Expr::Interval(_)),
+        _ => false,
+    };
     frame.units == ast::WindowFrameUnits::Range && frame.end_bound.iter().chain([&frame.start_bound]).any(is_number)
 }

@@ -28,7 +28,10 @@ pub(super) fn is_null_without_rows(total: &LogicalPlan) -> bool {
         Expr::ScalarFunction(call) => !call.func.inner().is::<Arithmetic>() && !call.func.inner().is::<Cast>(),
         _ => true,
     };
-    let is_null_of_nothing = |call: &Expr| matches!(call.clone().unalias(), Expr::AggregateFunction(call) if matches!(call.func.name(), "sum" | "avg" | "min" | "max"));
+    let is_null_of_nothing = |call: &Expr| match call.clone().unalias() {
+        Expr::AggregateFunction(call) => matches!(call.func.name(), "sum" | "avg" | "min" | "max"),
+        _ => false,
+    };
     match total {
         LogicalPlan::Projection(step) => {
             step.expr.iter().all(|value| value.any_column_refs() && !contains(value, may_hide_null))

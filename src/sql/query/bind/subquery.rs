@@ -99,15 +99,15 @@ impl Binder<'_> {
         let [Typed { data_type, expr, .. }] = <[Typed; 1]>::try_from(relation.columns()).map_err(|all| {
             Error::invalid(format!("a subquery used as a value has {} columns; select one", all.len()))
         })?;
-        let has_row = has_exactly_one_row(&relation.plan);
-        if !has_row && is_correlated(&relation.plan) && !correlation::is_filtered_total(&relation.plan) {
+        let (has_row, is_correlated) = (has_exactly_one_row(&relation.plan), is_correlated(&relation.plan));
+        if !has_row && is_correlated && !correlation::is_filtered_total(&relation.plan) {
             // DataFusion joins only a total to the outer row. Checking the count inside would fail on rows that match none.
             let count =
                 self.total(self.planner.ledger.copy_plan(&relation.plan)?, count_udaf().call(vec![lit(1_i64)]))?;
             let value = self.total(relation.plan, any_value_udaf().call(vec![expr]))?;
             return Ok(Typed::new(ScalarUDF::from(Sole).call(vec![value, count]), data_type));
         }
-        if is_correlated(&relation.plan) && !is_null_without_rows(&relation.plan) {
+        if is_correlated && !is_null_without_rows(&relation.plan) {
             return self.correlated_total(&relation.plan, Typed::new(expr, data_type));
         }
         let value = Typed::new(Expr::ScalarSubquery(subquery(relation.plan, true)?), data_type);

@@ -9,7 +9,8 @@ use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::{AggregateOrderSensitivity, format_state_name};
 use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, GroupsAccumulator, ReversedUDAF, Signature};
 
-use super::total::{Addend, DistinctTotal, GroupTotals, MovingTotal, RunningTotal};
+use super::Moving;
+use super::total::{Addend, DistinctTotal, GroupTotals, RunningTotal, Total};
 use super::{ANY_ARGUMENTS, Arithmetic, Operation};
 use crate::error::{Error, Result};
 use crate::sql::convert::{column_type_of, power_of_ten, precision_and_scale};
@@ -43,7 +44,7 @@ impl Sum {
         fn of<T: Addend>(finish: Finish, is_distinct: bool, is_moving: bool) -> Box<dyn Accumulator> {
             match (is_distinct, is_moving) {
                 (true, _) => Box::new(DistinctTotal::<T>::new(finish)),
-                (_, true) => Box::new(MovingTotal::<T>::new(finish)),
+                (_, true) => Box::new(Moving::<Total<T>>::new(finish)),
                 _ => Box::new(RunningTotal::<T>::new(finish)),
             }
         }

@@ -1,4 +1,4 @@
-//! The accumulators behind SUM and AVG: for all rows, for groups, for moving windows and for distinct values.
+//! The accumulators behind SUM and AVG: for all rows, for groups and for distinct values.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -10,6 +10,7 @@ use datafusion::common::utils::SingleRowListArrayBuilder;
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 
+use super::Summary;
 use super::sum::{Finish, overflow};
 
 /// A type in which sums are kept.
@@ -52,7 +53,7 @@ impl Addend for Float64Type {
 }
 
 #[derive(Debug)]
-struct Total<T: Addend> {
+pub(super) struct Total<T: Addend> {
     sum: T::Native,
     count: i64,
     overflowed: bool,
@@ -66,11 +67,13 @@ impl<T: Addend> Clone for Total<T> {
 
 impl<T: Addend> Copy for Total<T> {}
 
-impl<T: Addend> Total<T> {
-    fn empty() -> Self {
+impl<T: Addend> Default for Total<T> {
+    fn default() -> Self {
         Self { sum: T::Native::default(), count: 0, overflowed: false }
     }
+}
 
+impl<T: Addend> Total<T> {
     #[inline]
     fn plus(self, sum: T::Native, count: i64) -> Self {
         let (sum, overflowed) = T::add(self.sum, sum);
@@ -102,6 +105,20 @@ impl<T: Addend> Total<T> {
         let (sums, counts) = Self::state(totals, finish)?;
         Ok(finish.results(sums, &counts)?)
     }
+}
+
+impl<T: Addend> Summary for Total<T> {
+    type Finish = Finish;
+
+    fn of_each(values: &ArrayRef) -> impl Iterator<Item = Self> {
+        let values = T::read(values);
+        (0..values.len())
+            .filter_map(move |row| values.is_valid(row).then(|| Self::default().plus(values.value(row), 1)))
+    }
+
+    fn with(self, other: Self) -> Self {
+        Self { overflowed: self.overflowed | other.overflowed, ..self }.plus(other.sum, other.count)
+    }
 
     fn result(self, finish: &Finish) -> Result<ScalarValue> {
         ScalarValue::try_from_array(&Self::results(&[self], finish)?, 0)
@@ -116,7 +133,7 @@ pub(super) struct RunningTotal<T: Addend> {
 
 impl<T: Addend> RunningTotal<T> {
     pub fn new(finish: Finish) -> Self {
-        Self { total: Total::empty(), finish }
+        Self { total: Total::default(), finish }
     }
 }
 
@@ -156,7 +173,7 @@ impl<T: Addend> GroupTotals<T> {
     }
 
     fn add(&mut self, groups: &[usize], group_count: usize, rows: impl Iterator<Item = (T::Native, i64)>) {
-        self.totals.resize(group_count, Total::empty());
+        self.totals.resize(group_count, Total::default());
         for (&group, (sum, count)) in groups.iter().zip(rows) {
             let total = &mut self.totals[group];
             *total = total.plus(sum, count);
@@ -215,65 +232,6 @@ impl<T: Addend> GroupsAccumulator for GroupTotals<T> {
     }
 }
 
-/// A queue made of two stacks. It never subtracts, because that cannot take a NaN or a huge float out of a sum.
-#[derive(Debug)]
-pub(super) struct MovingTotal<T: Addend> {
-    /// The older values, each as the total of itself and those beneath it. The oldest is on top.
-    older: Vec<Total<T>>,
-    newer: Vec<T::Native>,
-    newer_total: RunningTotal<T>,
-}
-
-impl<T: Addend> MovingTotal<T> {
-    pub fn new(finish: Finish) -> Self {
-        Self { older: Vec::new(), newer: Vec::new(), newer_total: RunningTotal::new(finish) }
-    }
-}
-
-impl<T: Addend> Accumulator for MovingTotal<T> {
-    fn update_batch(&mut self, arguments: &[ArrayRef]) -> Result<()> {
-        self.newer.extend(T::read(&arguments[0]).iter().flatten());
-        self.newer_total.update_batch(arguments)
-    }
-
-    fn retract_batch(&mut self, arguments: &[ArrayRef]) -> Result<()> {
-        for _ in arguments[0].null_count()..arguments[0].len() {
-            if self.older.is_empty() {
-                self.older.extend(self.newer.drain(..).rev().scan(Total::empty(), |total, value| {
-                    *total = total.plus(value, 1);
-                    Some(*total)
-                }));
-                self.newer_total.total = Total::empty();
-            }
-            self.older.pop();
-        }
-        Ok(())
-    }
-
-    fn supports_retract_batch(&self) -> bool {
-        true
-    }
-
-    fn evaluate(&mut self) -> Result<ScalarValue> {
-        let older = self.older.last().copied().unwrap_or_else(Total::empty);
-        let mut total = self.newer_total.total.plus(older.sum, older.count);
-        total.overflowed |= older.overflowed;
-        total.result(&self.newer_total.finish)
-    }
-
-    fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        datafusion::common::internal_err!("a moving window has no partial state")
-    }
-
-    fn merge_batch(&mut self, _: &[ArrayRef]) -> Result<()> {
-        self.state().map(drop)
-    }
-
-    fn size(&self) -> usize {
-        size_of::<Self>() + (self.older.capacity() + self.newer.capacity()) * size_of::<Total<T>>()
-    }
-}
-
 #[derive(Debug)]
 pub(super) struct DistinctTotal<T: Addend> {
     /// Each value and how often it occurs.
@@ -322,7 +280,7 @@ impl<T: Addend> Accumulator for DistinctTotal<T> {
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        Total::empty().plus_all(&self.distinct()).result(&self.finish)
+        Total::default().plus_all(&self.distinct()).result(&self.finish)
     }
 
     fn size(&self) -> usize {
