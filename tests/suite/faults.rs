@@ -79,6 +79,23 @@ fn a_commit_that_failed_at_its_sync_does_not_come_back_after_a_crash() -> Result
 }
 
 #[test]
+fn a_commit_to_a_new_log_survives_a_loss_of_power_whichever_operation_failed() -> Result<()> {
+    for operation in 0.. {
+        let device = Device::new(0).unwrap();
+        let open = || Database::open(device.root().join("db"));
+        open()?.create_table("t", &spec())?;
+        assert!(!device.root().join("db/firndb.catalog-wal").exists());
+        let commit = || open().and_then(|db| db.table("t")?.append(rows(&[(1, 1)])).map(|_| db));
+        let (committed, strikes) = device.strike(Fault::Error, operation, 1, commit);
+        let Some(strike) = strikes.first() else { break };
+        if committed.is_ok() {
+            assert_eq!(rows_after(&device, Fault::PowerLoss)?, [(1, 1)], "{strike}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_database_made_in_a_new_empty_directory_survives_a_loss_of_power() -> Result<()> {
     let device = Device::new(0).unwrap();
     std::fs::create_dir(device.root().join("db")).unwrap();

@@ -1,6 +1,6 @@
 //! One SQLite connection.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,11 +28,19 @@ pub(super) struct SqliteConnection {
     sqlite: rusqlite::Connection,
     durability: Cell<Durability>,
     receipt: Option<Arc<Receipt>>,
+    /// The directory, until the log's name in it is known to be synced.
+    unsynced: RefCell<Option<Disk>>,
 }
 
 impl SqliteConnection {
     pub fn open(path: &Path, may_create: bool, receipt: Option<Arc<Receipt>>) -> Result<Self> {
-        Ok(Self { sqlite: setup::open(path, may_create)?, durability: Durability::Synced.into(), receipt })
+        let sqlite = setup::open(path, may_create)?;
+        Ok(Self { sqlite, durability: Durability::Synced.into(), receipt, unsynced: None.into() })
+    }
+
+    /// SQLite syncs the name of a new log too, but ignores a failure, and would go on to commit to that log.
+    pub fn syncing_before_it_writes(self, directory: Disk) -> Self {
+        Self { unsynced: Some(directory).into(), ..self }
     }
 
     pub fn checkpoint_on_close(&self) -> Result<()> {
@@ -98,6 +106,8 @@ impl Connection for SqliteConnection {
     }
 
     fn begin_writing(&self, durability: Durability) -> Result<()> {
+        self.unsynced.borrow().iter().try_for_each(|directory| directory.sync_directory(""))?;
+        self.unsynced.take();
         if self.durability.get() != durability {
             let level = if durability == Durability::Synced { "FULL" } else { "NORMAL" };
             self.sqlite.pragma_update(None, "synchronous", level)?;

@@ -72,9 +72,7 @@ impl CatalogFile {
         {
             return Err(lost_commits());
         }
-        // SQLite syncs the name of a new log too, but ignores a failure, and would go on to commit to that log.
-        self.disk.sync_directory("")?;
-        connection.checkpoint_on_close().map(|()| connection)
+        connection.checkpoint_on_close().map(|()| connection.syncing_before_it_writes(self.disk.clone()))
     }
 }
 
