@@ -9,7 +9,7 @@ use firndb::{
     ServiceOptions, StreamSpec, Table, col,
 };
 
-use crate::support::{HOUR, TestDb, change_lines, fails, lines, read, rows, run_of, spec};
+use crate::support::{HOUR, TestDb, change_lines, fails, lines, pairs_as_stored, read, rows, run_of, spec};
 
 /// Each id once, with the values 0 to `count` in a fixed disorder.
 fn shuffled(count: i64) -> Vec<(i64, i64)> {
@@ -89,6 +89,21 @@ fn a_sort_far_larger_than_the_memory_limit_gives_the_same_order() {
     assert_eq!((read(&table), depth(&table)), (pairs, 1.0));
     assert_eq!(table.clustering_info(Some(&ClusterKey::linear(["v", "id"]))).unwrap().average_depth, 1.0);
     assert_eq!(db.files("scratch").len(), 0);
+}
+
+#[test]
+fn rows_with_equal_keys_keep_their_order_however_much_of_the_sort_fits_in_memory() {
+    let pairs: Vec<_> = shuffled(30_000).into_iter().map(|(id, v)| (id, (v % 50 - 25) << 40)).collect();
+    let mut expected = pairs.clone();
+    expected.sort_by_key(|(_, v)| *v);
+    for memory_limit in [1 << 20, 3 << 20, 64 << 20] {
+        let db = TestDb::with(Options::default().memory_limit(memory_limit));
+        let table = keyed_by_v(&db, 30_000, &pairs);
+
+        table.recluster().unwrap();
+
+        assert!(pairs_as_stored(&table.snapshot().unwrap()) == expected, "under {memory_limit} bytes");
+    }
 }
 
 #[test]

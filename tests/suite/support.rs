@@ -193,13 +193,18 @@ pub fn read(table: &Table) -> Vec<(i64, i64)> {
 }
 
 pub fn pairs(snapshot: &Snapshot) -> Vec<(i64, i64)> {
+    let mut all = pairs_as_stored(snapshot);
+    all.sort_unstable();
+    all
+}
+
+pub fn pairs_as_stored(snapshot: &Snapshot) -> Vec<(i64, i64)> {
     let mut all = Vec::new();
     for batch in snapshot.scan().columns(["id", "v"]).run().unwrap().map(Result::unwrap) {
         let column = |index: usize| batch.column(index).as_primitive::<Int64Type>().iter().map(Option::unwrap);
         all.extend(column(0).zip(column(1)));
     }
     assert_eq!(all.len() as u64, snapshot.row_count());
-    all.sort_unstable();
     all
 }
 

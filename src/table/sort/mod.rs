@@ -1,20 +1,22 @@
 //! Sorts rows within a budget of memory, keeping the order of those with equal keys.
 //!
 //! The workers sort pieces whose columns are small enough for the processor's caches, and the pieces are merged, so
-//! no step fetches rows from all over memory. Only when the pieces outgrow the budget do they go to scratch files.
+//! no step fetches rows from all over memory. Only the pieces that the budget has no room for go to scratch files.
 
 mod merge;
+mod piece;
 
+use std::collections::VecDeque;
 use std::io::Seek;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch, UInt32Array};
-use arrow::compute::{concat, take};
+use arrow::array::{BinaryArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 
 use self::merge::{Run, merge};
+use self::piece::Piece;
 use super::Source;
 use crate::error::{Error, Result};
 use crate::store::Pipeline;
@@ -24,6 +26,8 @@ const MAX_PIECE_BYTES: usize = 32 << 20;
 const MAX_BATCH_BYTES: usize = 4 << 20;
 /// How many scratch files of one size are merged into a larger one, which bounds the files that are open at once.
 const FAN_IN: usize = 100;
+/// One spill frees this part of the room, so that little more is written than must be.
+const SPILL_SHARE: usize = 4;
 
 type MakeKeys = dyn Fn(&RecordBatch) -> Result<BinaryArray> + Send + Sync;
 
@@ -38,8 +42,9 @@ pub(crate) struct Sorter {
     room: usize,
     filling: Vec<RecordBatch>,
     filling_bytes: usize,
-    sorting: Pipeline<RecordBatch>,
-    held: Vec<Run>,
+    sorting: Pipeline<Piece>,
+    /// Oldest first, and all newer than what is spilled.
+    held: VecDeque<Piece>,
     held_bytes: usize,
     /// Each scratch file, with the number of merges behind it.
     spilled: Vec<(usize, Run)>,
@@ -65,7 +70,7 @@ impl Sorter {
             filling: Vec::new(),
             filling_bytes: 0,
             sorting: Pipeline::new(&source.engine.workers),
-            held: Vec::new(),
+            held: VecDeque::new(),
             held_bytes: 0,
             spilled: Vec::new(),
         }
@@ -94,12 +99,14 @@ impl Sorter {
         self.start_piece(false);
         self.hold_pieces(0)?;
         // Each scratch file is read a batch at a time, beside the pieces that are still held.
-        if !self.spilled.is_empty() && self.held_bytes + self.spilled.len() * self.batch_bytes > self.room {
-            let held = std::mem::take(&mut self.held);
-            self.spill(held, 0)?;
+        while !self.spilled.is_empty()
+            && !self.held.is_empty()
+            && self.held_bytes + self.spilled.len() * self.batch_bytes > self.room
+        {
+            self.spill_oldest()?;
         }
-        let runs = self.spilled.into_iter().map(|(_, run)| run).chain(self.held).collect();
-        merge(runs, self.batch_bytes, &self.source.engine.workers, |mut batch| {
+        let runs = self.spilled.into_iter().map(|(_, run)| run).chain(self.held.into_iter().map(Piece::into_run));
+        merge(runs.collect(), self.batch_bytes, &self.source.engine.workers, |mut batch| {
             batch.remove_column(batch.num_columns() - 1);
             emit(batch)
         })
@@ -109,7 +116,7 @@ impl Sorter {
         let (batches, keys, schema) = (std::mem::take(&mut self.filling), self.keys.clone(), self.schema.clone());
         self.filling_bytes = 0;
         if !batches.is_empty() {
-            self.sorting.submit(hand_over, move || sort_piece(batches, &*keys, schema));
+            self.sorting.submit(hand_over, move || Piece::sort(batches, &*keys, schema));
         }
     }
 
@@ -118,15 +125,25 @@ impl Sorter {
         while self.sorting.len() > unsorted
             && let Some(piece) = self.sorting.pop().transpose()?
         {
-            if self.held_bytes > self.room {
-                let held = std::mem::take(&mut self.held);
-                self.spill(held, 0)?;
-                self.held_bytes = 0;
+            while self.held_bytes > self.room {
+                self.spill_oldest()?;
             }
-            self.held_bytes += bytes_of(piece.columns());
-            self.held.push(Box::new(std::iter::once(Ok(piece))));
+            self.held_bytes += piece.memory_bytes();
+            self.held.push_back(piece);
         }
         Ok(())
+    }
+
+    fn spill_oldest(&mut self) -> Result<()> {
+        let (mut runs, mut freed) = (Vec::new(), 0);
+        while freed <= self.room / SPILL_SHARE
+            && let Some(piece) = self.held.pop_front()
+        {
+            freed += piece.memory_bytes();
+            runs.push(piece.into_run());
+        }
+        self.held_bytes -= freed;
+        self.spill(runs, 0)
     }
 
     /// Merges runs into a scratch file.
@@ -149,31 +166,4 @@ impl Sorter {
         let runs = self.spilled.drain(first..).map(|(_, run)| run).collect();
         self.spill(runs, tier + 1)
     }
-}
-
-/// Reorders one column at a time, which is then in the processor's cache, and frees each as it goes.
-fn sort_piece(batches: Vec<RecordBatch>, keys: &MakeKeys, schema: SchemaRef) -> Result<RecordBatch> {
-    let joined = |arrays: Vec<ArrayRef>| concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>());
-    let keys = joined(batches.iter().map(|batch| Ok(Arc::new(keys(batch)?) as ArrayRef)).collect::<Result<_>>()?)?;
-    let order = ascending(keys.as_binary());
-    let mut columns = vec![Vec::new(); schema.fields().len() - 1];
-    for batch in batches {
-        columns.iter_mut().zip(batch.columns()).for_each(|(column, array)| column.push(array.clone()));
-    }
-    let sorted = columns.into_iter().map(joined).chain([Ok(keys)]).map(|column| take(&column?, &order, None));
-    Ok(RecordBatch::try_new(schema, sorted.collect::<Result<_, _>>()?)?)
-}
-
-/// Most keys are settled by their first eight bytes, which compare as one integer.
-fn ascending(keys: &BinaryArray) -> UInt32Array {
-    let prefix =
-        |key: &[u8]| key.iter().zip((0..8).rev()).fold(0, |all, (byte, at)| all | u64::from(*byte) << (8 * at));
-    let mut rows: Vec<(u64, u32)> = (0..keys.len()).map(|row| (prefix(keys.value(row)), row as u32)).collect();
-    rows.sort_by_key(|(prefix, _)| *prefix);
-    if keys.offsets().lengths().any(|length| length > 8) {
-        for tied in rows.chunk_by_mut(|a, b| a.0 == b.0) {
-            tied.sort_by_key(|(_, row)| keys.value(*row as usize));
-        }
-    }
-    UInt32Array::from_iter_values(rows.into_iter().map(|(_, row)| row))
 }
