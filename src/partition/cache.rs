@@ -15,6 +15,9 @@ use crate::store::BlobSource;
 use crate::types::{Column, ColumnId, ColumnPath, ColumnType, PartitionId, RowAddress};
 
 const ENTRY_OVERHEAD_BYTES: u64 = 160;
+/// A larger chunk that is read alone is cached only when it is read again.
+const LARGE_CHUNK_BYTES: usize = 64 << 10;
+const LONE_READS_REMEMBERED: usize = 4096;
 
 /// The number tells apart the partitions that have one id in different databases.
 type FileKey = (PartitionId, u64);
@@ -46,6 +49,7 @@ pub(crate) struct PartitionCache {
     max_file_bytes: u64,
     files: Arc<Cache<FileKey, Arc<PartitionFile>, ByMemory>>,
     chunks: Arc<Cache<ChunkKey, Arc<Chunk>, ByMemory>>,
+    read_once: Arc<Cache<ChunkKey, ()>>,
 }
 
 impl PartitionCache {
@@ -59,6 +63,7 @@ impl PartitionCache {
             max_file_bytes,
             files,
             chunks: Arc::new(Cache::with_weighter(16 << 10, budget_bytes - max_file_bytes, ByMemory)),
+            read_once: Arc::new(Cache::new(LONE_READS_REMEMBERED)),
         }
     }
 
@@ -142,9 +147,10 @@ impl PartitionCache {
         let mut decoded = Vec::with_capacity(missing.len());
         for group in missing.chunk_by(|a, b| file.blocks[*a].row_group == file.blocks[*b].row_group) {
             for (block, chunk) in group.iter().zip(file.chunks(column.id, group)?) {
-                let chunk = Arc::new(chunk);
-                if keeps {
-                    self.chunks.insert((key, column.id, *block), chunk.clone());
+                let (chunk, key) = (Arc::new(chunk), (key, column.id, *block));
+                let is_lone = blocks.len() == 1 && file.blocks.len() > 1;
+                if keeps && (!is_lone || self.admits_lone(key, &chunk)) {
+                    self.chunks.insert(key, chunk.clone());
                 }
                 decoded.push(chunk);
             }
@@ -154,6 +160,15 @@ impl PartitionCache {
             .into_iter()
             .map(|chunk| chunk.or_else(|| decoded.next()).ok_or_else(|| Error::internal("a block was not decoded")))
             .collect()
+    }
+
+    /// Lookups seldom return to a block. Keeping each would push out what scans use, and have fresh memory faulted in.
+    fn admits_lone(&self, key: ChunkKey, chunk: &Chunk) -> bool {
+        let admits = chunk.memory_bytes() <= LARGE_CHUNK_BYTES || self.read_once.remove(&key).is_some();
+        if !admits {
+            self.read_once.insert(key, ());
+        }
+        admits
     }
 
     /// Reads the documents only in blocks that have no copy of the path.
