@@ -52,6 +52,7 @@ impl Cluster {
 
     pub fn forget_losses(&self) {
         self.last_lost.lock().clear();
+        self.links.forget_connections();
     }
 
     /// `None` until a worker has run something.

@@ -69,6 +69,11 @@ impl Links {
         Ok(channels.entry(worker.clone()).or_insert(BoxCloneSyncChannel::new(channel)).clone())
     }
 
+    /// A call that was dropped while it connected leaves its failure for the next one, however much later.
+    pub fn forget_connections(&self) {
+        self.channels.lock().clear();
+    }
+
     /// As messages name a worker.
     pub fn label(worker: &Url) -> String {
         format!("worker {}", worker.as_str().trim_end_matches('/'))
