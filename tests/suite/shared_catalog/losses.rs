@@ -23,7 +23,7 @@ fn connections_dropped_between_statements_are_replaced_unnoticed() -> Result<()>
 #[ignore = "needs scripts/test-cluster"]
 fn a_holder_that_comes_back_has_lost_its_lock_and_files_and_cannot_commit() -> Result<()> {
     for is_silent in [false, true] {
-        let Pair { far, near, relay, .. } = &Pair::new("&lease_seconds=2");
+        let Pair { far, near, relay, .. } = &Pair::new(if is_silent { "&lease_seconds=10" } else { "" });
         let t = far.table_of("t", &[(1, 1)]);
         let mut transaction = far.begin()?;
         transaction.overwrite(&t, rows(&run_of(0..50, 9)))?;
@@ -121,7 +121,7 @@ fn a_task_run_that_has_lost_its_lease_commits_nothing_more() -> Result<()> {
     let mut blocker = near.begin()?;
     blocker.lock_table(&gate)?;
     let run = far.clock.spawn_waiter(move || session.execute("EXECUTE TASK carry_on").map(drop));
-    relay.cut();
+    relay.hold_new_connections(|| relay.cut());
     blocker.rollback();
     run.join().unwrap()?;
     let failed = "SELECT 1 FROM TABLE(INFORMATION_SCHEMA.TASK_HISTORY())

@@ -29,7 +29,8 @@ fn a_query_goes_on_without_dead_workers_until_none_is_left() {
     if !has_token() {
         return;
     }
-    let mut workers = [Worker::start(), Worker::start(), Worker::start()];
+    // No other test listens on this address, so none takes over a dead worker's port.
+    let mut workers = [(); 3].map(|()| Worker::start_as(worker_command().args(["--listen", "127.0.0.2:0"])));
     let mut pair = Pair::tiny(&workers).filled();
     for worker in &mut workers {
         pair.agree(TOTALS);
@@ -39,7 +40,7 @@ fn a_query_goes_on_without_dead_workers_until_none_is_left() {
     fails(
         rows(&mut pair.coordinator, TOTALS),
         ErrorKind::Io,
-        &["warehouse W", "worker http://127.0.0.1:", "does not answer"],
+        &["warehouse W", "worker http://127.0.0.2:", "does not answer"],
     );
 
     let address = workers[1].url.strip_prefix("http://").unwrap();
@@ -120,9 +121,12 @@ fn cancelling_a_query_stops_the_workers() {
         })
     };
     std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| wait_until("both compute", || lasts(true)));
         scope.spawn(|| {
-            wait_until("both compute", || lasts(true));
+            let waited = waiting.join();
+            // The query has no end of its own.
             monitor.cancel();
+            waited.unwrap();
         });
         fails(rows(&mut pair.coordinator, &query), ErrorKind::Cancelled, &[]);
     });
