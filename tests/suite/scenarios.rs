@@ -78,6 +78,7 @@ scenarios! {
     time_travel,
     transactions,
     warehouses,
+    window_frames,
 }
 
 #[test]

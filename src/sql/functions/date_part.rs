@@ -10,7 +10,7 @@ use crate::types::ColumnType;
 
 /// A length of time.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Unit {
+pub(crate) enum Unit {
     Months(u32),
     Days(u32),
     Nanos(i64),
@@ -26,7 +26,7 @@ pub(super) enum Field {
     Offset(fn(i32) -> i32),
 }
 
-pub(super) struct Part {
+pub(crate) struct Part {
     /// The full name first.
     names: &'static str,
     unit: Option<Unit>,
@@ -77,7 +77,7 @@ const PARTS: &[Part] = {
 };
 
 impl Part {
-    pub(super) fn named(name: &str) -> Result<&'static Self> {
+    pub(crate) fn named(name: &str) -> Result<&'static Self> {
         PARTS.iter().find(|part| part.names.split(' ').any(|known| known.eq_ignore_ascii_case(name))).ok_or_else(|| {
             let name = quoted(name);
             Error::invalid(format!("{name} is not a date or time part; use one such as YEAR, MONTH, DAY or HOUR"))
@@ -93,7 +93,7 @@ impl Part {
     }
 
     /// The part as a length of time that applies to values of `kind`.
-    pub(super) fn unit(&self, kind: ColumnType) -> Result<Unit> {
+    pub(crate) fn unit(&self, kind: ColumnType) -> Result<Unit> {
         match (self.unit, kind) {
             (None, _) => Err(self.refusal("is not a length of time; use one such as MONTH, DAY or HOUR")),
             (Some(Unit::Months(_) | Unit::Days(_)), ColumnType::Time { .. }) => Err(self.not_in_a_time()),

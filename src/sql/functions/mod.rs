@@ -31,7 +31,9 @@ use std::sync::Arc;
 use datafusion::functions_aggregate::{any_value, count, grouping, median, min_max};
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 
+pub(crate) use self::date_part::{Part, Unit};
 use self::extreme::Extreme;
+pub(crate) use self::moment::DAY;
 pub(crate) use self::path::{Path, check_path_length, parse_path};
 pub(crate) use self::rewrite::{is_restated, rewrite_call};
 pub(crate) use self::scalar::sees_variants;

@@ -11,7 +11,7 @@ use crate::sql::convert::{Moment, OnError, moments, moments_to_array};
 use crate::types::ColumnType;
 
 pub(super) const SECOND: i64 = 1_000_000_000;
-pub(super) const DAY: i64 = 86_400 * SECOND;
+pub(crate) const DAY: i64 = 86_400 * SECOND;
 /// The years 1 to 9999, in seconds since 1970.
 const CALENDAR: Range<i64> = -62_135_596_800..253_402_300_800;
 

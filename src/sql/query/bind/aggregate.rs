@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef};
+use arrow::datatypes::FieldRef;
 use datafusion::functions::core::r#struct;
 use datafusion::logical_expr::expr::{AggregateFunction, WindowFunction, WindowFunctionParams};
 use datafusion::logical_expr::function::WindowUDFFieldArgs;
-use datafusion::logical_expr::{AggregateUDF, Expr, Operator, SortExpr, WindowFrame, WindowFunctionDefinition, when};
+use datafusion::logical_expr::{AggregateUDF, Expr, Operator, WindowFunctionDefinition, when};
 use datafusion::sql::sqlparser::ast;
 
 use super::call_syntax::Call;
@@ -31,7 +31,11 @@ impl Binder<'_> {
         let (function, arguments) = self.for_variants(function, arguments)?;
         let (arguments, fields) = self.aggregate_arguments(&function, arguments, call.is_distinct)?;
 
-        let order_by = self.sort_keys(call.order_by, bind)?;
+        let sort_key = |key: ast::OrderByExpr| {
+            let (ascends, nulls_first) = direction(&key)?;
+            Ok(self.order_key(bind(key.expr)?)?.expr.sort(ascends, nulls_first))
+        };
+        let order_by = call.order_by.into_iter().map(sort_key).collect::<Result<_>>()?;
         let result = function.return_field(&fields)?;
         let nulls = call.null_treatment.map(Into::into);
         let aggregate = AggregateFunction::new_udf(function, arguments, call.is_distinct, None, order_by, nulls);
@@ -119,50 +123,11 @@ impl Binder<'_> {
         let mut partition_by: Vec<_> =
             partition_by.into_iter().map(|key| Ok(self.order_key(bind(key)?)?.expr)).collect::<Result<_>>()?;
         partition_by.retain(|key| key.as_literal().is_none());
-        let window_frame = window_frame.map(|frame| self.with_literal_bounds(frame)).transpose()?;
-        if let Some((frame, key)) = window_frame.as_ref().zip(order_by.first())
-            && has_range_of_a_number(frame)
-            && bind(key.expr.clone())?.data_type.is_temporal()
-        {
-            // DataFusion would take the number for months.
-            return Err(Error::invalid("a RANGE over dates or times needs a unit; write INTERVAL '1 day' PRECEDING"));
-        }
-        let mut order_by = self.sort_keys(order_by, bind)?;
-        let window_frame = match window_frame {
-            Some(frame) => WindowFrame::try_from(frame)?,
-            None => WindowFrame::new((!order_by.is_empty()).then_some(false)),
-        };
-        window_frame.regularize_order_bys(&mut order_by)?;
+        let (order_by, window_frame) = self.order_and_frame(order_by, window_frame, bind)?;
 
         let (null_treatment, distinct) = (call.null_treatment.map(Into::into), call.is_distinct);
         let params =
             WindowFunctionParams { args, partition_by, order_by, window_frame, filter: None, null_treatment, distinct };
         self.result(WindowFunction { fun, params }.into(), &result)
     }
-
-    fn sort_keys(
-        &self,
-        keys: Vec<ast::OrderByExpr>,
-        bind: impl Fn(ast::Expr) -> Result<Typed>,
-    ) -> Result<Vec<SortExpr>> {
-        let sort_key = |key: ast::OrderByExpr| {
-            let (ascends, nulls_first) = direction(&key)?;
-            let mut value = self.order_key(bind(key.expr)?)?;
-            // DataFusion has no RANGE frames over bytes. Their hexadecimal digits sort alike.
-            if value.data_type == DataType::Binary {
-                value = self.cast(value, ColumnType::Varchar { length: u32::MAX })?;
-            }
-            Ok(value.expr.sort(ascends, nulls_first))
-        };
-        keys.into_iter().map(sort_key).collect()
-    }
-}
-
-fn has_range_of_a_number(frame: &ast::WindowFrame) -> bool {
-    use ast::WindowFrameBound::{Following, Preceding};
-    let is_number = |bound: &ast::WindowFrameBound| match bound {
-        Preceding(Some(offset)) | Following(Some(offset)) => !matches!(**offset, ast::Expr::Interval(_)),
-        _ => false,
-    };
-    frame.units == ast::WindowFrameUnits::Range && frame.end_bound.iter().chain([&frame.start_bound]).any(is_number)
 }

@@ -7,7 +7,6 @@ use super::scope::Scope;
 use super::typed::Typed;
 use super::{Binder, unsupported};
 use crate::error::{Error, Result};
-use crate::sql::constant::Constant;
 use crate::sql::convert::parse_decimal;
 use crate::sql::error::excerpt;
 use crate::types::{ColumnType, Identifier, Name};
@@ -29,21 +28,6 @@ impl Binder<'_> {
             },
             other => Err(unsupported(format_args!("the literal {other}"))),
         }
-    }
-
-    /// The frame, with a number in place of each variable.
-    pub(super) fn with_literal_bounds(&self, mut frame: ast::WindowFrame) -> Result<ast::WindowFrame> {
-        use ast::WindowFrameBound::{Following, Preceding};
-        for bound in frame.end_bound.iter_mut().chain([&mut frame.start_bound]) {
-            if let Preceding(Some(offset)) | Following(Some(offset)) = bound
-                && matches!(&**offset, ast::Expr::Value(value) if matches!(value.value, ast::Value::Placeholder(_)))
-            {
-                let value = self.constant((**offset).clone())?;
-                let digits = Constant::new("the bound of the window frame", value).text()?;
-                **offset = ast::Expr::value(ast::Value::Number(digits, false));
-            }
-        }
-        Ok(frame)
     }
 
     /// What follows the colon of `:x`, `:row.x` or `:1`.

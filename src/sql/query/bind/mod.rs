@@ -18,6 +18,7 @@ mod correlation;
 mod cte;
 mod expr;
 mod flatten;
+mod frame;
 mod from;
 mod group;
 mod inline;
