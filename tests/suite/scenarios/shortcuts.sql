@@ -116,3 +116,27 @@ SELECT COUNT(*) FROM (SELECT DISTINCT a, ROW_NUMBER() OVER (ORDER BY a) FROM x L
 --> 1
 SELECT SUM(r) FROM (SELECT RANK() OVER (PARTITION BY i * 2 > 15 ORDER BY i * 2 > 3) r FROM w);
 --> 22
+
+-- NOT IN sees the NULLs of its own group's rows, and JSON's null.
+CREATE TABLE later AS SELECT * FROM VALUES (1, 2), (2, 3), (3, NULL), (5, 1) v (a, b);
+SELECT i FROM w GROUP BY i HAVING MAX(i) NOT IN (SELECT b FROM later WHERE later.a < w.i) ORDER BY i;
+--> 0
+--> 1
+SELECT i FROM w QUALIFY MAX(i) OVER (PARTITION BY i) NOT IN (SELECT b FROM later WHERE later.a > w.i + 2) ORDER BY i LIMIT 2;
+--> 2
+--> 3
+CREATE TABLE documents AS SELECT column1 k, PARSE_JSON(column2) v FROM VALUES (1, '2'), (2, 'null');
+SELECT k FROM documents WHERE v NOT IN (SELECT 5);
+--> 1
+SELECT 1 NOT IN (SELECT v FROM documents), 2 IN (SELECT v FROM documents), 1 < ALL (SELECT v FROM documents);
+--> NULL|true|NULL
+
+-- A CTE is one set of rows, and a recursive one is new in each round.
+WITH drawn AS (SELECT RANDOM() r FROM w) SELECT COUNT(*) FROM drawn WHERE r = (SELECT MAX(r) FROM drawn);
+--! DRAWN has a volatile value
+WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT b FROM later WHERE a = (SELECT MAX(n) FROM r)) SELECT * FROM r;
+--! R reads itself in a subquery
+WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < (SELECT MAX(b) FROM later)) SELECT COUNT(*) FROM r a, r b;
+--> 9
+SELECT i FROM w WHERE 3 IN (SELECT b FROM (SELECT b FROM later WHERE a = i) WHERE b = i);
+--! beneath a subquery in FROM

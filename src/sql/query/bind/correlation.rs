@@ -49,6 +49,8 @@ pub(super) fn check(plan: &LogicalPlan, may_total: bool) -> Result<()> {
             LogicalPlan::Aggregate(groups) if matches!(groups.group_expr[..], [Expr::GroupingSet(_)]) => {
                 Some("ROLLUP, CUBE or GROUPING SETS")
             }
+            // A step within it may be the better reason.
+            LogicalPlan::SubqueryAlias(_) => check(input, true).map(|()| Some("a subquery in FROM or a CTE"))?,
             LogicalPlan::Window(_) => Some("a window function"),
             LogicalPlan::Limit(_) => Some("LIMIT"),
             LogicalPlan::Union(_) | LogicalPlan::RecursiveQuery(_) => Some("UNION"),

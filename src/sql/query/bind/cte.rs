@@ -7,9 +7,12 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Schema};
 use datafusion::catalog::cte_worktable::CteWorkTable;
-use datafusion::logical_expr::{LogicalPlanBuilder, ScalarUDF};
+use datafusion::common::Result as PlanResult;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ScalarUDF, Volatility};
 use datafusion::sql::sqlparser::ast::{self, SetOperator, SetQuantifier};
 
+use super::correlation::is_correlated;
 use super::from::{rename, scan};
 use super::rounds::CountRounds;
 use super::subquery::filter;
@@ -17,6 +20,7 @@ use super::typed::{Typed, common_type};
 use super::{Binder, Relation, refuse_any};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::convert::precision_and_scale;
+use crate::sql::query::kernels::Opaque;
 use crate::sql::syntax;
 use crate::types::{ColumnType, Name, display_name};
 
@@ -63,6 +67,12 @@ impl Binder<'_> {
         let Some(cte) = found.and_then(|at| self.ctes.iter().rev().nth(at)) else { return Ok(None) };
         if cte.is_used.replace(true) {
             self.planner.ledger.copy_plan(&cte.relation.plan)?;
+            if has_part(&cte.relation.plan, is_drawn_anew)? {
+                return Err(Error::unsupported(format!(
+                    "{} has a volatile value, which each use would draw anew; read it once, or store it in a table",
+                    display_name(&cte.name)
+                )));
+            }
         }
         Ok(Some(cte.relation.clone()))
     }
@@ -96,6 +106,16 @@ impl Binder<'_> {
         let step = inner.set_expr(right.as_ref().clone())?;
         if !itself.is_used.get() {
             return self.query(query);
+        }
+        let is_computed_once = |part: &Expr| match part {
+            Expr::ScalarSubquery(value) if !is_correlated(&value.subquery) => scans(&value.subquery, &table),
+            _ => Ok(false),
+        };
+        if has_part(&step.plan, is_computed_once)? {
+            return Err(Error::unsupported(format!(
+                "{} reads itself in a subquery that does not read the outer row; join it in FROM instead",
+                display_name(name)
+            )));
         }
         let is_bare =
             query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none() && query.locks.is_empty();
@@ -137,4 +157,26 @@ impl Binder<'_> {
             relation.names.iter().map(String::as_str).zip(values.into_iter().map(|value| value.expr)).collect();
         Ok(Relation { plan: self.compute(relation.plan, Vec::new(), values)?, names: relation.names })
     }
+}
+
+/// Subqueries count too.
+fn has_step(plan: &LogicalPlan, is_it: impl Fn(&LogicalPlan) -> PlanResult<bool>) -> PlanResult<bool> {
+    let look =
+        |step: &LogicalPlan| Ok(if is_it(step)? { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue });
+    Ok(plan.apply_with_subqueries(look)? == TreeNodeRecursion::Stop)
+}
+
+fn has_part(plan: &LogicalPlan, is_it: impl Fn(&Expr) -> PlanResult<bool>) -> PlanResult<bool> {
+    has_step(plan, |step| step.expressions().iter().try_fold(false, |has, expr| Ok(has || expr.exists(&is_it)?)))
+}
+
+fn scans(plan: &LogicalPlan, table: &str) -> PlanResult<bool> {
+    has_step(plan, |step| Ok(matches!(step, LogicalPlan::TableScan(scan) if scan.table_name.table() == table)))
+}
+
+fn is_drawn_anew(part: &Expr) -> PlanResult<bool> {
+    let Expr::ScalarFunction(call) = part else { return Ok(false) };
+    // These are volatile only to keep the optimiser off them.
+    let is_steady = call.func.inner().is::<CountRounds>() || call.func.inner().is::<Opaque>();
+    Ok(call.func.signature().volatility == Volatility::Volatile && !is_steady)
 }

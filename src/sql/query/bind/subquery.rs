@@ -173,7 +173,8 @@ impl Binder<'_> {
         }
         let copy = || self.planner.ledger.copy_plan(&rows.plan);
         let is_unknown = match (&tested[..], &rows.columns()[..]) {
-            ([value], [column]) => {
+            // A VARIANT can become NULL only as it is compared.
+            ([value], [column]) if !value.is_semi_structured() && !column.is_semi_structured() => {
                 let has_null = self.exists(filter(copy()?, column.expr.clone().is_null())?, scope)?;
                 has_null.or(self.planner.ledger.copy(value)?.expr.is_null().and(self.exists(copy()?, scope)?))
             }
@@ -188,7 +189,8 @@ impl Binder<'_> {
             _ if is_one_value(&rows) => self.compare_rows(tested, operator, vec![self.value_of(rows)?]),
             // A subquery cannot refer to these.
             [value] if (value.has_aggregate() || value.has_window()) && operator == Operator::Eq && scope.is_filter => {
-                self.is_among(value.clone(), rows)
+                // Bare, it would fold with a NOT into DataFusion's NOT IN, whose view of NULL ignores correlation.
+                Ok(self.is_among(value.clone(), rows)?.is_true())
             }
             _ => {
                 let condition = self.correlate(tested, operator, &rows, scope)?;
