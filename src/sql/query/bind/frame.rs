@@ -20,6 +20,7 @@ use crate::types::ColumnType;
 
 /// Any date plus or minus this many days or months is still one that DataFusion can compute.
 const MAX_CALENDAR_STEPS: i128 = 1_000_000;
+const DAYS_IN_SHORTEST_MONTH: i128 = 28;
 
 impl Binder<'_> {
     pub(super) fn order_and_frame(
@@ -83,7 +84,7 @@ impl Binder<'_> {
                 }
                 Ok(if kind == Float { value } else { widened(value, whole, scale) })
             }
-            Date => offsets.iter_mut().try_for_each(|offset| restate_for_dates(offset)).map(|()| value),
+            Date => restate_for_dates(offsets).map(|()| value),
             kind @ (Time { .. } | Timestamp { .. } | TimestampLtz { .. } | TimestampTz { .. }) => {
                 let value = self.key(value)?;
                 let is_in_micros = matches!(value.data_type, DataType::Timestamp(TimeUnit::Microsecond, _));
@@ -147,17 +148,24 @@ fn steps(offset: &ast::Expr, kind: ColumnType) -> Result<Vec<(i128, Unit)>> {
     interval_steps(interval)?.into_iter().map(step).collect()
 }
 
-fn restate_for_dates(offset: &mut ast::Expr) -> Result<()> {
-    let refusal = |remedy| Error::unsupported(format!("a RANGE over DATE cannot take {offset}; {remedy}"));
-    let (amount, unit) = match steps(offset, ColumnType::Date)?[..] {
-        [(amount, Unit::Months(size))] => (amount * i128::from(size), "months"),
-        [(amount, Unit::Days(size))] => (amount * i128::from(size), "days"),
-        _ => return Err(refusal("give one amount of days, weeks, months or years, or cast the key to TIMESTAMP")),
-    };
-    if amount > MAX_CALENDAR_STEPS {
-        return Err(refusal("write UNBOUNDED"));
+fn restate_for_dates(offsets: &mut [&mut ast::Expr]) -> Result<()> {
+    let (mut months, mut days) = (None, None);
+    for offset in offsets {
+        let refusal = |remedy| Error::unsupported(format!("a RANGE over DATE cannot take {offset}; {remedy}"));
+        let (amount, unit) = match steps(offset, ColumnType::Date)?[..] {
+            [(amount, Unit::Months(size))] => (*months.insert(amount * i128::from(size)), "months"),
+            [(amount, Unit::Days(size))] => (*days.insert(amount * i128::from(size)), "days"),
+            _ => return Err(refusal("give one amount of days, weeks, months or years, or cast the key to TIMESTAMP")),
+        };
+        if amount > MAX_CALENDAR_STEPS {
+            return Err(refusal("write UNBOUNDED"));
+        }
+        // DataFusion takes any months for longer than any days, and fails on a frame that ends before it starts.
+        if months.zip(days).is_some_and(|(months, days)| days > months * DAYS_IN_SHORTEST_MONTH) {
+            return Err(refusal("give both of its offsets in days, or both in months"));
+        }
+        **offset = number(format!("{amount} {unit}"));
     }
-    *offset = number(format!("{amount} {unit}"));
     Ok(())
 }
 

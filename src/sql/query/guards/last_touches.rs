@@ -1,5 +1,7 @@
 //! What an optimised plan needs before operators are made from it, and the logical rules would undo.
 
+use std::collections::HashMap;
+
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
@@ -15,29 +17,37 @@ pub(in crate::sql::query) fn last_touches(plan: LogicalPlan, config: &dyn Optimi
         LogicalPlan::Sort(Sort { fetch: Some(rows), .. }) if i64::try_from(rows).is_ok() => {
             LogicalPlanBuilder::from(step).limit(0, Some(rows))?.build().map(Transformed::yes)
         }
-        LogicalPlan::Window(window) => with_keys_computed(window, config),
+        LogicalPlan::Window(window) => with_inputs_computed(window, config),
         _ => Ok(Transformed::no(step)),
     });
     Ok(touched?.data)
 }
 
-/// DataFusion cannot tell that rows are sorted by a comparison of our functions' results, and would refuse its own plan.
-fn with_keys_computed(window: Window, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
-    let (mut computed, mut calls): (Vec<(Expr, String)>, _) = (Vec::new(), Vec::new());
-    let mut compute = |key: &mut Expr| {
-        if key.exists(|part| Ok(matches!(part, Expr::BinaryExpr(_))))? {
-            let known = computed.iter().find(|(known, _)| known == key).map(|(_, name)| name.clone());
-            let name = known.clone().unwrap_or_else(|| config.alias_generator().next("KEY$"));
-            let key = std::mem::replace(key, ident(&name));
-            computed.extend(known.is_none().then_some((key, name)));
-        }
-        Result::<()>::Ok(())
+/// DataFusion draws a volatile value anew in the sort and for each batch, cannot sort rows that have no columns, and
+/// cannot tell that rows are sorted by a comparison of our functions' results.
+fn needs_a_column(key: &Expr) -> Result<bool> {
+    let reads_nothing = key.as_literal().is_none() && !key.any_column_refs();
+    Ok(key.is_volatile() || reads_nothing || key.exists(|part| Ok(matches!(part, Expr::BinaryExpr(_))))?)
+}
+
+fn with_inputs_computed(window: Window, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
+    let (mut computed, mut calls, mut key_columns) = (Vec::new(), Vec::new(), HashMap::new());
+    let mut column_of = |value: &Expr| {
+        let name = config.alias_generator().next("KEY$");
+        computed.push(value.clone().alias(&name));
+        ident(name)
     };
     for call in &window.window_expr {
         let (name, mut call) = (NamePreserver::new_for_projection().save(call), call.clone().unalias());
         if let Expr::WindowFunction(call) = &mut call {
             let order = call.params.order_by.iter_mut().map(|key| &mut key.expr);
-            call.params.partition_by.iter_mut().chain(order).try_for_each(&mut compute)?;
+            for (position, key) in call.params.partition_by.iter_mut().chain(order).enumerate() {
+                // The calls of one step sort alike, though no two volatile keys are equal.
+                if needs_a_column(key)? {
+                    *key = key_columns.entry(position).or_insert_with(|| column_of(key)).clone();
+                }
+            }
+            call.params.args.iter_mut().filter(|value| value.is_volatile()).for_each(|value| *value = column_of(value));
         }
         calls.push(name.restore(call));
     }
@@ -45,8 +55,7 @@ fn with_keys_computed(window: Window, config: &dyn OptimizerConfig) -> Result<Tr
         return Ok(Transformed::no(LogicalPlan::Window(window)));
     }
     let inputs = window.input.schema().columns().into_iter().map(Expr::Column);
-    let keys = computed.into_iter().map(|(key, name)| key.alias(name));
-    let keyed = LogicalPlan::Projection(Projection::try_new(inputs.chain(keys).collect(), window.input)?);
+    let keyed = LogicalPlan::Projection(Projection::try_new(inputs.chain(computed).collect(), window.input)?);
     let windowed = LogicalPlan::Window(Window::try_new(calls, keyed.into())?);
     Ok(Transformed::yes(LogicalPlan::Projection(Projection::new_from_schema(windowed.into(), window.schema))))
 }
