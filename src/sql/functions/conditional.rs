@@ -15,7 +15,7 @@ use super::scalar::{BOOLEAN, Expand, Function, Returns, Run, function};
 use super::shape::Shape;
 use crate::error::{Error, Result};
 use crate::sql::convert::{OnError, convert};
-use crate::sql::query::{Cast, common_type};
+use crate::sql::query::{Cast, common_type, lazy_operand};
 use crate::types::ColumnType;
 
 const ANY_OF_ALL: Returns = Returns::Depending(|shape| type_of_all(shape.types.iter().copied()));
@@ -140,8 +140,8 @@ fn extreme(call: &Call, wanted: Ordering) -> Result<ArrayRef> {
     pick(call, &|row| Some(best[row]))
 }
 
-fn converted(value: &Expr, to: ColumnType) -> Expr {
-    ScalarUDF::from(Cast::new(to, OnError::Fail)).call(vec![value.clone()])
+fn converted(value: Expr, to: ColumnType) -> Expr {
+    ScalarUDF::from(Cast::new(to, OnError::Fail)).call(vec![value])
 }
 
 /// Whether an argument may be written twice: it gives the same value again, and nesting cannot double it without end.
@@ -155,9 +155,12 @@ fn is_repeatable(argument: &Expr) -> bool {
 }
 
 fn case(branches: Vec<(Expr, &Expr)>, otherwise: Option<&Expr>, result: ColumnType) -> Option<Expr> {
-    let branch = |value| Box::new(converted(value, result));
-    let branches = branches.into_iter().map(|(condition, value)| (Box::new(condition), branch(value)));
-    Some(Expr::Case(Case::new(None, branches.collect(), otherwise.map(branch))))
+    let (tests, values): (Vec<_>, Vec<_>) = branches.into_iter().unzip();
+    let values: Vec<Expr> = values.into_iter().chain(otherwise).cloned().collect();
+    let operand = lazy_operand(&tests, &values, result == ColumnType::Boolean);
+    let mut values = values.into_iter().map(|value| Box::new(converted(value, result)));
+    let branches = tests.into_iter().map(Box::new).zip(&mut values).collect();
+    Some(Expr::Case(Case::new(operand.map(Box::new), branches, values.next())))
 }
 
 fn expand_coalesce(arguments: &[Expr], result: ColumnType) -> Option<Expr> {
@@ -167,7 +170,7 @@ fn expand_coalesce(arguments: &[Expr], result: ColumnType) -> Option<Expr> {
 
 fn expand_iff(arguments: &[Expr], result: ColumnType) -> Option<Expr> {
     let [condition, then, otherwise] = arguments else { return None };
-    case(vec![(converted(condition, ColumnType::Boolean), then)], Some(otherwise), result)
+    case(vec![(converted(condition.clone(), ColumnType::Boolean), then)], Some(otherwise), result)
 }
 
 fn expand_nvl2(arguments: &[Expr], result: ColumnType) -> Option<Expr> {

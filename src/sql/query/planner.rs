@@ -252,7 +252,8 @@ impl<'a> Planner<'a> {
             .with_config_options(Arc::clone(state.config_options()))
             .with_query_execution_start_time(state.execution_props().query_execution_start_time);
         let simplifier = ExprSimplifier::new(context.build());
-        Ok(state.create_physical_expr(simplifier.simplify(simplifier.coerce(expr, schema)?)?, schema)?)
+        let simplified = super::guards::simplified(&simplifier, simplifier.coerce(expr, schema)?)?;
+        Ok(state.create_physical_expr(simplified, schema)?)
     }
 
     fn state(&self) -> &SessionState {

@@ -140,3 +140,47 @@ WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < (SELEC
 --> 9
 SELECT i FROM w WHERE 3 IN (SELECT b FROM (SELECT b FROM later WHERE a = i) WHERE b = i);
 --! beneath a subquery in FROM
+
+-- A window draws a volatile key or argument once for each row, and sorts rows of which it reads nothing.
+CREATE TABLE many AS SELECT SEQ8() i FROM TABLE(GENERATOR(ROWCOUNT => 20000));
+SELECT MAX(r), MAX(i) FROM (SELECT i, DENSE_RANK() OVER (ORDER BY UNIFORM(0, 1, RANDOM())) r FROM many);
+--> 2|19999
+SELECT COUNT_IF(n = 1) FROM (SELECT ROW_NUMBER() OVER (PARTITION BY UNIFORM(0, 1, RANDOM()) ORDER BY i) n FROM many);
+--> 2
+SELECT MAX(n) FROM (SELECT COUNT(DISTINCT RANDOM()) OVER (ORDER BY i ROWS 1 PRECEDING) n FROM many);
+--> 2
+SELECT COUNT_IF(earlier = -1) FROM (SELECT LAG(i, 1, -1) OVER (ORDER BY RANDOM()) earlier FROM w);
+--> 1
+SELECT SUM(n), SUM(m) FROM (SELECT ROW_NUMBER() OVER (ORDER BY RANDOM()) n, COUNT(*) OVER (PARTITION BY (SELECT MAX(i) FROM w)) m FROM w);
+--> 55|100
+
+-- A constant that a filter meets on its way down is a bound like any other.
+CREATE TABLE four AS SELECT * FROM VALUES (1, 1, 0), (2, 2, 1), (3, NULL, 2), (4, 5, NULL) v (id, a, b);
+SELECT id FROM (SELECT id, a, 1 k FROM four) WHERE a = 1 AND k = a;
+--> 1
+SELECT SUM(id) FROM (SELECT id, a, 1 k FROM four WHERE a >= 1) WHERE k < a;
+--> 6
+SELECT id FROM (SELECT id, a, 2 k FROM four) WHERE a <= 2 AND k > a;
+--> 1
+SELECT id FROM (SELECT id, a, NULL::INT k FROM four) WHERE a > 0 AND a > k;
+--> (no rows)
+SELECT x.a, k FROM (SELECT DISTINCT 1 k, a FROM four) x LEFT JOIN (SELECT * FROM four WHERE b > 1) y ON x.a = y.b ORDER BY a, k LIMIT 9;
+--> 1|1
+--> 2|1
+--> 5|1
+--> NULL|1
+
+-- NULL is neither in two lists nor out of them, however they are written.
+SELECT SUM(id) FROM four WHERE NOT ((a = 1 OR a = 2) AND (a = 3 OR a = 4));
+--> 7
+SELECT SUM(id) FROM four WHERE (a <> 1 AND a <> 2) OR NOT (a = 3 OR a = 4);
+--> 7
+SELECT SUM(id) FROM (SELECT id, a NOT IN (1, 2, 6, 7) x, a NOT IN (3, 4, 8, 9) y FROM four) WHERE x OR y;
+--> 7
+SELECT a IN (1, 2) AND IFF(TRUE, a IN (3, 4), FALSE), a IN (1, 2, 3, 4) AND NOT a IN (1, 2, 3, 4),
+  (a BETWEEN 1 AND 1 OR a BETWEEN 2 AND 2) AND a IN (3, 4) FROM four WHERE id = 3;
+--> NULL|NULL|NULL
+
+-- DECODE computes only what it reaches.
+SELECT COUNT_IF(DECODE(b, 0, TRUE, 4 / b > 1)), COUNT_IF(DECODE(b, 0, 'z', 4 / b, 'b', 'c') = 'b') FROM four;
+--> 3|2

@@ -11,7 +11,7 @@ use datafusion::sql::sqlparser::ast;
 use super::call_syntax::Call;
 use super::registry::{REGISTRY, SEQUENCES, scalar_function};
 use super::scope::Scope;
-use super::typed::{Typed, may_fail};
+use super::typed::Typed;
 use super::{Binder, unsupported};
 use crate::error::{Error, Result};
 use crate::sql::query::kernels::Operation;
@@ -60,7 +60,7 @@ impl Binder<'_> {
             _ if SEQUENCES.contains(&name) => self.sequence(&title, call.arguments, scope),
             _ => {
                 let function = scalar_function(name)?;
-                self.apply_lazily(function, self.arguments(call.arguments, scope)?)
+                self.apply_scalar(function, self.arguments(call.arguments, scope)?)
             }
         }
     }
@@ -81,21 +81,6 @@ impl Binder<'_> {
             ("SEQ4" | "SEQ8", is_unsigned) if is_unsigned || is(1) => Ok(number),
             _ => Err(unsupported(format_args!("this argument of {name}"))),
         }
-    }
-
-    /// IFF and its kin become CASE, and the optimiser rewrites a CASE of booleans as AND and OR, which guard nothing.
-    /// So where that matters they choose among integers.
-    fn apply_lazily(&self, function: Arc<ScalarUDF>, arguments: Vec<Typed>) -> Result<Typed> {
-        let is_boolean = |value: &Typed| value.data_type == DataType::Boolean;
-        let is_guard = function.short_circuits()
-            && arguments.iter().skip(1).any(|value| is_boolean(value) && may_fail(&value.expr))
-            && arguments.iter().skip(1).all(|value| is_boolean(value) || value.is_null());
-        if !is_guard {
-            return self.apply_scalar(function, arguments);
-        }
-        let as_int = |value| if is_boolean(&value) { self.cast(value, ColumnType::Int) } else { Ok(value) };
-        let chosen = self.apply_scalar(function, arguments.into_iter().map(as_int).collect::<Result<_>>()?)?;
-        self.cast(chosen, ColumnType::Boolean)
     }
 
     pub(super) fn call_scalar(&self, name: &str, arguments: Vec<Typed>) -> Result<Typed> {

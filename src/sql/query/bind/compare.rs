@@ -3,11 +3,8 @@
 //! Pruning reads only a bare column against literals of its own type. So a constant is moved to the type of what it
 //! is compared with, and the operator adjusted, wherever that gives the same answer for every row.
 
-use std::collections::HashSet;
-
 use arrow::datatypes::{DataType, TimeUnit, i256};
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{Expr, Like, Operator, ScalarUDF, binary_expr, cast, lit};
 
 use super::Binder;
@@ -117,25 +114,6 @@ pub(super) fn unknown() -> Expr {
 /// A comparison that no value satisfies, and that is NULL for NULL like any other.
 fn never(value: Expr) -> Expr {
     value.is_null().and(unknown())
-}
-
-/// The optimiser intersects IN lists on one value, and if nothing is left forgets that the value may be NULL.
-/// This disguises each list after the first.
-pub(super) fn keep_lists_apart(conditions: &mut [Expr], operator: Operator) {
-    let mut tested = HashSet::new();
-    for condition in conditions {
-        let list = match condition {
-            Expr::Not(negated) => negated.as_mut(),
-            _ if operator == Operator::Or => continue,
-            plain => plain,
-        };
-        if let Expr::InList(InList { expr: value, .. }) = list
-            && !tested.insert(value.to_string())
-        {
-            let unless_null = never(value.as_ref().clone());
-            *list = std::mem::take(list).or(unless_null);
-        }
-    }
 }
 
 /// Joins conditions with AND or OR, in order, in a tree of the least depth.

@@ -1,18 +1,19 @@
 //! Binds expressions: the dispatch over their forms, and the forms that need little.
 
 use arrow::datatypes::DataType;
-use datafusion::logical_expr::{Case, Expr, Operator, lit};
+use datafusion::logical_expr::{Case, Expr, Operator};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
 use super::arithmetic::operation;
-use super::compare::{connect, keep_lists_apart};
+use super::compare::connect;
 use super::scope::Scope;
-use super::typed::{Typed, may_fail};
+use super::typed::Typed;
 use super::{Binder, literal, refuse_any, unsupported};
 use crate::error::{Error, Result};
 use crate::limits::{MAX_LIST_ITEMS, at_most};
 use crate::sql::convert::OnError;
 use crate::sql::query::kernels::Operation;
+use crate::sql::query::lazy_operand;
 use crate::sql::{functions, syntax};
 use crate::types::ColumnType;
 
@@ -105,9 +106,7 @@ impl Binder<'_> {
             (BinaryOperator::And | BinaryOperator::Or, ..) => {
                 let terms = terms(left, &operator).into_iter().chain([right]).map(|term| self.condition(bind(term)?));
                 let operator = if operator == BinaryOperator::And { Operator::And } else { Operator::Or };
-                let mut conditions: Vec<_> = terms.collect::<Result<_>>()?;
-                keep_lists_apart(&mut conditions, operator);
-                Ok(Typed::boolean(connect(conditions, operator)))
+                Ok(Typed::boolean(connect(terms.collect::<Result<_>>()?, operator)))
             }
             (BinaryOperator::StringConcat, ..) => {
                 self.concatenate(terms(left, &operator).into_iter().chain([right]).map(bind).collect::<Result<_>>()?)
@@ -175,12 +174,9 @@ impl Binder<'_> {
         };
         let results = self.unify(results)?;
         let data_type = results.first().ok_or_else(|| Error::invalid("CASE needs a WHEN"))?.data_type.clone();
-        // The optimiser rewrites some CASEs as AND and OR, which guard nothing. It leaves `CASE TRUE WHEN …` alone.
-        let is_rewritable =
-            data_type == DataType::Boolean || results.iter().all(|result| result.expr.as_literal().is_some());
-        let is_guard = tests.iter().skip(1).chain(results.iter().map(|result| &result.expr)).any(may_fail);
-        let operand = operand.or((is_rewritable && is_guard).then(|| lit(true)));
-        let mut results = results.into_iter().map(|result| Box::new(result.expr));
+        let results: Vec<_> = results.into_iter().map(|result| result.expr).collect();
+        let operand = operand.or_else(|| lazy_operand(&tests, &results, data_type == DataType::Boolean));
+        let mut results = results.into_iter().map(Box::new);
         let branches = tests.into_iter().map(Box::new).zip(&mut results).collect();
         Ok(Typed::new(Expr::Case(Case::new(operand.map(Box::new), branches, results.next())), data_type))
     }

@@ -93,11 +93,6 @@ impl Typed {
     }
 }
 
-/// Whether evaluating this for a row that a condition excludes might raise an error.
-pub(super) fn may_fail(expr: &Expr) -> bool {
-    contains(expr, |node| matches!(node, Expr::ScalarFunction(_)))
-}
-
 pub(super) fn contains(expr: &Expr, is_wanted: impl Fn(&Expr) -> bool) -> bool {
     expr.exists(|node| Ok(is_wanted(node))).unwrap_or(true)
 }

@@ -31,9 +31,16 @@ pub(super) struct ForgetFalseFacts;
 impl PhysicalOptimizerRule for ForgetFalseFacts {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         let guarded = plan.transform_up(|step| {
-            let misleads = [pads_known_values, rolls_up, hides_equal_columns, unites_with_nothing, slides_a_count]
-                .iter()
-                .any(|misleads| misleads(step.as_ref()));
+            let misleads = [
+                pads_known_values,
+                joins_constants,
+                rolls_up,
+                hides_equal_columns,
+                unites_with_nothing,
+                slides_a_count,
+            ]
+            .iter()
+            .any(|misleads| misleads(step.as_ref()));
             Ok(if misleads { Transformed::yes(ForgetExec::above(step)) } else { Transformed::no(step) })
         });
         Ok(guarded?.data)
@@ -56,6 +63,12 @@ fn pads_known_values(step: &dyn ExecutionPlan) -> bool {
     let is_computed = || known.eq_group().iter().any(|class| class.iter().any(|value| !value.is::<Column>()));
     matches!(join, Some(JoinType::Left | JoinType::Right | JoinType::Full))
         && (!known.constants().is_empty() || is_computed())
+}
+
+/// DataFusion would leave a constant out of a sort beneath the join, forget it above, and refuse its own plan.
+fn joins_constants(step: &dyn ExecutionPlan) -> bool {
+    (step.is::<HashJoinExec>() || step.is::<NestedLoopJoinExec>())
+        && step.children().iter().any(|input| !input.properties().eq_properties.constants().is_empty())
 }
 
 /// It makes some keys NULL, whatever they were equal to.

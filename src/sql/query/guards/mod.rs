@@ -1,8 +1,10 @@
 //! Keeps DataFusion's optimiser from the rewrites that change an answer. `tests/suite/scenarios/shortcuts.sql` has a case of each.
 
+mod branches;
 mod false_facts;
 mod filters;
 mod last_touches;
+mod lists;
 mod null_keys;
 mod offsets;
 
@@ -12,9 +14,11 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::optimizer::OptimizerRule;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 
+pub(in crate::sql) use self::branches::lazy_operand;
 #[cfg(feature = "workers")]
 pub(in crate::sql) use self::false_facts::ForgetExec;
 pub(super) use self::last_touches::last_touches;
+pub(super) use self::lists::simplified;
 
 pub(super) fn turn_off_unsound_shortcuts(options: &mut ConfigOptions) {
     // This would prune by one MIN or MAX the rows that another still needs.
@@ -30,6 +34,7 @@ pub(super) fn turn_off_unsound_shortcuts(options: &mut ConfigOptions) {
 pub(super) fn restrained(rule: Arc<dyn OptimizerRule + Send + Sync>) -> Arc<dyn OptimizerRule + Send + Sync> {
     match rule.name() {
         filters::NAME => Arc::new(filters::PushDownSoundFilters),
+        lists::NAME => Arc::new(lists::SimplifyListsApart),
         null_keys::NAME => Arc::new(null_keys::ExtractPlainKeys),
         _ => rule,
     }
