@@ -12,8 +12,7 @@ mod selectivity;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{NullEquality, Result};
 use datafusion::logical_expr::{Expr, Join, JoinConstraint, JoinType, LogicalPlan, Projection};
-use datafusion::optimizer::optimize_projections::OptimizeProjections;
-use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
+use datafusion::optimizer::OptimizerConfig;
 
 use self::estimate::Estimate;
 use self::region::Region;
@@ -30,7 +29,7 @@ pub(super) fn ordered(plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result
         LogicalPlan::Subquery(_) => Ok(Transformed::yes(arranged(step)?.plan)),
         _ => Ok(Transformed::no(step)),
     });
-    Ok(OptimizeProjections::new().rewrite(arranged(plan?.data)?.plan, config)?.data)
+    super::query::without_unused_columns(arranged(plan?.data)?.plan, config)
 }
 
 /// A plan whose joins are in order.

@@ -150,7 +150,9 @@ impl Engine {
             .with_analyzer_rules(analysis)
             .with_query_planner(Arc::new(FlattenPlanner))
             .with_config(config)
-            .with_optimizer_rules(crate::sql::scan::optimizer_rules().into_iter().map(guards::restrained).collect())
+            .with_optimizer_rules(
+                crate::sql::scan::optimizer_rules().into_iter().filter_map(guards::restrained).collect(),
+            )
             .with_physical_optimizer_rules(rules)
             .with_runtime_env(Arc::new(runtime))
             .build()

@@ -31,7 +31,7 @@ pub(crate) use self::bind::{ChangedRows, Clause, Pairing, Side, field_position, 
 pub(crate) use self::engine::Engine;
 pub(super) use self::engine::rewrite_own_steps;
 pub(crate) use self::flatten::Flatten;
-pub(super) use self::guards::lazy_operand;
+pub(super) use self::guards::{lazy_operand, without_unused_columns};
 pub(crate) use self::kernels::{ANY_ARGUMENTS, Arithmetic, Cast, Moving, Operation, Sum, Summary, invoke};
 pub(crate) use self::planner::Planner;
 #[cfg(feature = "workers")]

@@ -12,7 +12,6 @@ use datafusion::common::{DFSchema, DFSchemaRef, DataFusionError, ScalarValue};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Volatility};
-use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::optimizer::{Optimizer, OptimizerRule};
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
@@ -133,7 +132,7 @@ impl<'a> Planner<'a> {
 
     /// Drops the columns that nothing reads, and changes nothing else.
     pub fn without_unused_columns(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        guarded(move || Ok(OptimizeProjections::new().rewrite(plan, self.state())?.data))
+        guarded(move || Ok(super::without_unused_columns(plan, self.state())?))
     }
 
     /// Optimises a plan.
@@ -154,7 +153,7 @@ impl<'a> Planner<'a> {
         let mut shape = Shape::of(&plan);
         if shape != Shape::Any {
             // Every rule takes time for each column that it is shown.
-            plan = OptimizeProjections::new().rewrite(plan, self.engine.timeless_state())?.data;
+            plan = super::without_unused_columns(plan, self.engine.timeless_state())?;
             shape = Shape::of(&plan);
         }
         let (_workers, state) = (runtime()?.enter(), self.engine.state_at(self.now_micros, shape));

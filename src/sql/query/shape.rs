@@ -50,12 +50,11 @@ const NEEDED_FROM_CHAIN: [&str; 20] = [
     "LinkRuntimeFilters",
 ];
 
-const NEEDED_FROM_ANY: [&str; 20] = [
+const NEEDED_FROM_ANY: [&str; 19] = [
     "rewrite_set_comparison",
     "optimize_unions",
     "unions_to_filter",
     "replace_distinct_aggregate",
-    "eliminate_join",
     "decorrelate_predicate_subquery",
     "scalar_subquery_to_join",
     "decorrelate_lateral_join",

@@ -184,3 +184,34 @@ SELECT a IN (1, 2) AND IFF(TRUE, a IN (3, 4), FALSE), a IN (1, 2, 3, 4) AND NOT 
 -- DECODE computes only what it reaches.
 SELECT COUNT_IF(DECODE(b, 0, TRUE, 4 / b > 1)), COUNT_IF(DECODE(b, 0, 'z', 4 / b, 'b', 'c') = 'b') FROM four;
 --> 3|2
+
+-- A key that reads two tables survives the rearranging of joins.
+CREATE TABLE three AS SELECT * FROM VALUES (1, 1), (1, 2), (2, 3) v (a, b);
+SELECT COUNT(*) FROM three x JOIN (three y JOIN three z ON y.b = z.b) ON x.b = y.a + z.a;
+--> 2
+SELECT COUNT(*) FROM three x CROSS JOIN three y JOIN three z ON z.b = x.a + y.a AND z.a = x.a;
+--> 6
+SELECT b FROM three WHERE b IN (SELECT x.b FROM three x JOIN (three y JOIN three z ON y.b = z.b) ON x.b = y.a + z.a);
+--> 2
+
+-- The key of a DISTINCT is not unique once a join has repeated it.
+CREATE VIEW regrouped AS SELECT d.a, b FROM (SELECT DISTINCT a FROM three) d JOIN three ON d.a = three.a GROUP BY d.a, b;
+SELECT DISTINCT a FROM regrouped;
+--> 1
+--> 2
+SELECT COUNT(*) FROM three JOIN regrouped USING (a);
+--> 5
+SELECT COUNT(*) FROM three LEFT JOIN regrouped USING (a);
+--> 5
+SELECT COUNT(*) FROM (SELECT a FROM regrouped GROUP BY a, b);
+--> 3
+SELECT b FROM regrouped ORDER BY a, b DESC;
+--> 2
+--> 1
+--> 3
+
+-- A constant may have no value to count.
+SELECT COUNT(DISTINCT k), COUNT(*) FROM (SELECT NULL::INT k FROM three);
+--> 0|3
+SELECT COUNT(DISTINCT k), COUNT(*) FROM (SELECT 1 k FROM three WHERE b * 2 > 99);
+--> 0|0

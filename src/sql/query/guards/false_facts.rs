@@ -16,7 +16,8 @@ use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::window::SlidingAggregateWindowExpr;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateInputMode};
+use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
@@ -31,6 +32,10 @@ pub(super) struct ForgetFalseFacts;
 impl PhysicalOptimizerRule for ForgetFalseFacts {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         let guarded = plan.transform_up(|step| {
+            if counts_distinct_rows(step.as_ref()) {
+                let inputs = step.children().into_iter().cloned().map(ForgetExec::above).collect();
+                return replace_children_if_necessary(step, inputs).map(Transformed::yes);
+            }
             let misleads = [
                 pads_known_values,
                 joins_constants,
@@ -53,6 +58,15 @@ impl PhysicalOptimizerRule for ForgetFalseFacts {
     fn schema_check(&self) -> bool {
         true
     }
+}
+
+/// A constant is believed to have exactly one value, even if it is NULL or has no rows. Here the barrier goes beneath.
+fn counts_distinct_rows(step: &dyn ExecutionPlan) -> bool {
+    step.downcast_ref::<AggregateExec>().is_some_and(|totals| {
+        totals.mode().input_mode() == AggregateInputMode::Raw
+            && totals.group_expr().is_empty()
+            && totals.aggr_expr().iter().any(|call| call.is_distinct())
+    })
 }
 
 /// With NULLs added, a column is no longer constant, nor equal to an expression.

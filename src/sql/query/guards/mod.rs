@@ -3,10 +3,12 @@
 mod branches;
 mod false_facts;
 mod filters;
+mod join_keys;
 mod last_touches;
 mod lists;
 mod null_keys;
 mod offsets;
+mod unique_keys;
 
 use std::sync::Arc;
 
@@ -19,6 +21,7 @@ pub(in crate::sql) use self::branches::lazy_operand;
 pub(in crate::sql) use self::false_facts::ForgetExec;
 pub(super) use self::last_touches::last_touches;
 pub(super) use self::lists::simplified;
+pub(in crate::sql) use self::unique_keys::without_unused_columns;
 
 pub(super) fn turn_off_unsound_shortcuts(options: &mut ConfigOptions) {
     // This would prune by one MIN or MAX the rows that another still needs.
@@ -30,14 +33,18 @@ pub(super) fn turn_off_unsound_shortcuts(options: &mut ConfigOptions) {
     options.optimizer.enable_distinct_aggregation_soft_limit = false;
 }
 
-/// The rule itself, or one of the same name that holds it back.
-pub(super) fn restrained(rule: Arc<dyn OptimizerRule + Send + Sync>) -> Arc<dyn OptimizerRule + Send + Sync> {
-    match rule.name() {
+/// The rule itself, one of the same name that holds it back, or none.
+pub(super) fn restrained(rule: Arc<dyn OptimizerRule + Send + Sync>) -> Option<Arc<dyn OptimizerRule + Send + Sync>> {
+    Some(match rule.name() {
+        // It relies on unique keys, and works them out anew as it goes.
+        "eliminate_join" => return None,
+        name if unique_keys::BELIEVERS.contains(&name) => Arc::new(unique_keys::WithoutUniqueKeys(rule)),
+        join_keys::NAME => Arc::new(join_keys::RearrangeKeepingKeys),
         filters::NAME => Arc::new(filters::PushDownSoundFilters),
         lists::NAME => Arc::new(lists::SimplifyListsApart),
         null_keys::NAME => Arc::new(null_keys::ExtractPlainKeys),
         _ => rule,
-    }
+    })
 }
 
 /// To run before all of DataFusion's.
