@@ -56,7 +56,7 @@ pub(crate) use objects::dynamic::{Dynamic, Flavor, Lag, Offset, RefreshMode, Ref
 pub(crate) use objects::lineage::Lineage;
 pub use objects::object::ObjectKind;
 pub(crate) use objects::object::{
-    Check, Definition, Dropped, KeyConstraint, Lifetime, Object, Publication, Reference, SequenceDefinition,
+    Check, Definition, Dropped, KeyConstraint, Lifetime, Meanings, Object, Publication, Reference, SequenceDefinition,
     StreamDefinition, TableDefinition, ViewDefinition,
 };
 pub(crate) use objects::routine::{Parameter, Returns, Routine, signatures, type_family};

@@ -97,7 +97,7 @@ fn object_seeds() -> Vec<Vec<u8>> {
     let stream = StreamDefinition {
         source: ObjectId(3),
         tables: vec![ObjectId(3)],
-        named: Vec::new(),
+        meanings: Default::default(),
         offset: Stamp::default().version,
         append_only: true,
         shows_initial_rows: false,

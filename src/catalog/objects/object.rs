@@ -194,13 +194,23 @@ pub(crate) struct StreamDefinition {
     pub source: ObjectId,
     /// The tables that the view read when the stream was created, or just the table.
     pub tables: Vec<ObjectId>,
-    /// What each name in the view meant then, nested views included, in the order of binding. Empty for a table.
-    pub named: Vec<ObjectId>,
+    /// Empty for a table.
+    #[serde(flatten)]
+    pub meanings: Meanings,
     /// The stream holds the changes after this version.
     pub offset: Version,
     pub append_only: bool,
     /// Until first consumed, it holds the rows at the offset instead.
     pub shows_initial_rows: bool,
+}
+
+/// What the names in a view, nested views included, meant when a stream on it was created.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Meanings {
+    /// The objects, in the order of binding.
+    pub named: Vec<ObjectId>,
+    /// The columns that it uses, each after its table's position among the stream's tables.
+    pub columns: Vec<(usize, String, ColumnId)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,19 +3,21 @@
 //! A view looks its names up afresh each time. A stream records what they meant, and is stale while they mean anything
 //! else: the view's rows would then have changed without any change to the tables that the stream follows.
 
+use std::collections::BTreeSet;
+
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::LogicalPlan;
 
 use super::rules::{Delta, Rules};
 use super::{names, net, refusal};
-use crate::catalog::{Definition, Lineage, ObjectKind};
+use crate::catalog::{Definition, Lineage, Meanings, ObjectKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::context::Context;
 use crate::sql::query::Planner;
 use crate::sql::scan;
 use crate::sql::syntax::with_deep_stack;
 use crate::table::{At, ChangeKind, Changes, Rows, stale};
-use crate::types::Column;
+use crate::types::{Column, ColumnId, display_name};
 use crate::version::ObjectId;
 
 /// A view whose changes can be derived.
@@ -24,7 +26,7 @@ pub(in crate::sql) struct BoundView {
     /// Those that it reads, once each.
     pub tables: Vec<Lineage>,
     /// What each name in it means, in the order of binding.
-    pub named: Vec<ObjectId>,
+    named: Vec<ObjectId>,
 }
 
 impl BoundView {
@@ -52,6 +54,27 @@ impl BoundView {
         .map_err(|error| error.within(view))
     }
 
+    pub fn meanings(&self, planner: &Planner<'_>) -> Result<Meanings> {
+        let (plan, mut columns) = (planner.without_unused_columns(self.plan.clone())?, BTreeSet::new());
+        let position = |table: ObjectId| self.tables.iter().position(|known| known.object.id == table);
+        plan.apply(|step| {
+            if let LogicalPlan::TableScan(read) = step
+                && let Some(table) = scan::snapshot_of(read).and_then(|it| position(it.source.table.object.id))
+            {
+                columns.extend(scan::columns_read(read).into_iter().map(|column| (table, column.name, column.id)));
+            }
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        // Hidden columns cannot be changed.
+        let stored = columns.into_iter().filter(|column| self.has(column));
+        Ok(Meanings { named: self.named.clone(), columns: stored.collect() })
+    }
+
+    fn has(&self, (table, name, id): &(usize, String, ColumnId)) -> bool {
+        let table = self.tables.get(*table).and_then(|table| table.table_definition().ok());
+        table.is_some_and(|table| table.columns.iter().any(|column| column.id == *id && column.name == *name))
+    }
+
     /// The view under a stream, unless that is stale.
     fn under(context: &Context<'_>, planner: &Planner<'_>, stream: &Lineage, view: &Lineage) -> Result<Self> {
         let stale = |cause: String| stale(stream, format!("{cause}; undo that, or recreate the stream"));
@@ -61,13 +84,15 @@ impl BoundView {
             }
             _ => error,
         })?;
-        let followed = &stream.stream_definition()?.named;
-        if bound.named == *followed {
-            return Ok(bound);
-        }
-        let other = bound.named.iter().zip(followed).find(|(now, then)| now != then);
-        let other = other.map(|(now, _)| context.directory(|directory| directory.lineage(*now))).transpose()?.flatten();
-        let name = other.map_or_else(|| "a name".to_owned(), |other| other.full_name());
+        let Meanings { named, columns } = &stream.stream_definition()?.meanings;
+        let name = if bound.named == *named {
+            let Some((_, name, _)) = columns.iter().find(|column| !bound.has(column)) else { return Ok(bound) };
+            format!("column {}", display_name(name))
+        } else {
+            let other = bound.named.iter().zip(named).find(|(now, then)| now != then);
+            let other = other.map(|(now, _)| context.directory(|directory| directory.lineage(*now))).transpose()?;
+            other.flatten().map_or_else(|| "a name".to_owned(), |other| other.full_name())
+        };
         Err(stale(format!("in {view}, {name} no longer means what it did when the stream was created")))
     }
 

@@ -21,7 +21,7 @@ use crate::sql::settings::Settings;
 use crate::sql::statements::read_materialized_view;
 use crate::sql::{command, next_value, scan};
 use crate::table::{At, Rows, Snapshot, Statement};
-use crate::types::{Identifier, Name};
+use crate::types::{Column, Identifier, Name};
 use crate::version::ObjectId;
 
 /// How much of the present time a query's filters read.
@@ -53,6 +53,8 @@ pub(super) struct BoundQuery {
     pub why_full: Option<String>,
     pub clock: Clock,
     pub is_repeatable: bool,
+    /// All those of its tables, if it has subqueries, since the plan may not show which of them those read.
+    columns_within_reach: Vec<Column>,
 }
 
 impl BoundQuery {
@@ -63,9 +65,9 @@ impl BoundQuery {
         query: &str,
         rows_of: RowsOf<'_>,
     ) -> Result<Self> {
-        let (context, (tables, varying)) = (Context::new(statement, settings), Default::default());
+        let (context, (tables, columns, varying)) = (Context::new(statement, settings), Default::default());
         context.enter(owner, owner.object.name.clone(), At::Now)?;
-        let names = Names { context, rows_of, tables, varying, clock: Cell::new(Clock::Unread) };
+        let names = Names { context, rows_of, tables, columns, varying, clock: Cell::new(Clock::Unread) };
         let planner = Planner::new(&settings.engine, &names, statement.now_micros, statement.monitor.clone());
         let mut plan = planner.query(*command::parse_query(query)?)?;
         let (inputs, varying, clock) = (names.context.inputs.take(), names.varying.take(), names.clock.get());
@@ -75,12 +77,21 @@ impl BoundQuery {
         let is_repeatable = varying.is_none() && clock == Clock::Unread;
         // The plan does not show the subqueries that were run while binding.
         let subquery = (planner.subqueries_bound() > 0).then(|| "a subquery outside FROM".to_owned());
+        let columns_within_reach = if subquery.is_some() { names.columns.take() } else { Vec::new() };
         let mut why_full = varying.or(subquery).or(obstacles::first_in(&plan)?);
         if why_full.is_none() {
             plan = planner.without_unused_columns(plans::with_plain_operators(plan)?)?;
             why_full = obstacles::numbers_flattened_rows(&plan)?.then(|| "the column SEQ of FLATTEN".to_owned());
         }
-        Ok(Self { plan, tables: names.tables.take(), named: inputs.named, why_full, clock, is_repeatable })
+        Ok(Self {
+            plan,
+            tables: names.tables.take(),
+            named: inputs.named,
+            why_full,
+            clock,
+            is_repeatable,
+            columns_within_reach,
+        })
     }
 
     pub fn fingerprint(&self, statement: &Statement<'_>, settings: &Settings, query: &str) -> Result<String> {
@@ -101,10 +112,11 @@ impl BoundQuery {
             Some(_) => Context::new(statement, settings).planner().without_unused_columns(self.plan.clone()).ok(),
             None => None,
         };
+        let mut add_column = |column: &Column| add(&(column.id.0, &column.name, column.column_type.to_string()));
+        self.columns_within_reach.iter().for_each(&mut add_column);
         pruned.as_ref().unwrap_or(&self.plan).apply_with_subqueries(|step| {
             if let LogicalPlan::TableScan(read) = step {
-                let used = scan::columns_read(read).into_iter();
-                used.for_each(|column| add(&(column.id.0, column.name, column.column_type.to_string())));
+                scan::columns_read(read).iter().for_each(&mut add_column);
             }
             Ok(TreeNodeRecursion::Continue)
         })?;
@@ -133,6 +145,7 @@ struct Names<'a> {
     context: Context<'a>,
     rows_of: RowsOf<'a>,
     tables: RefCell<Vec<ObjectId>>,
+    columns: RefCell<Vec<Column>>,
     /// The first thing, apart from the clock in a filter, that may differ each time.
     varying: RefCell<Option<String>>,
     clock: Cell<Clock>,
@@ -158,6 +171,7 @@ impl Environment for Names<'_> {
                 self.context.inputs.borrow_mut().add_object(&table);
                 if !self.tables.borrow().contains(&table.object.id) {
                     self.tables.borrow_mut().push(table.object.id);
+                    self.columns.borrow_mut().extend_from_slice(&table.table_definition()?.columns);
                 }
                 scan::plan(Rows::Snapshot((self.rows_of)(&table)?), false)
             }

@@ -176,11 +176,12 @@ impl Running<'_, '_> {
         properties: &mut Properties,
     ) -> Result<Lineage> {
         let context = Context::new(self.statement, self.settings);
-        let (tables, named) = match source.object.kind() {
+        let (meanings, tables) = match source.object.kind() {
             ObjectKind::View => {
-                BoundView::new(&context, &context.planner(), source).map(|view| (view.tables, view.named))?
+                let view = BoundView::new(&context, &context.planner(), source)?;
+                (view.meanings(&context.planner())?, view.tables)
             }
-            _ => (vec![source.clone()], Vec::new()),
+            _ => (Default::default(), vec![source.clone()]),
         };
         for table in &tables {
             let read = context.on_branch(table.clone())?;
@@ -193,6 +194,6 @@ impl Running<'_, '_> {
             append_only: properties.take("APPEND_ONLY", Constant::boolean)?.unwrap_or(false),
             shows_initial_rows: properties.take("SHOW_INITIAL_ROWS", Constant::boolean)?.unwrap_or(false),
         };
-        self.statement.create_stream(new, source, &tables, named, &spec)
+        self.statement.create_stream(new, source, &tables, meanings, &spec)
     }
 }

@@ -116,7 +116,7 @@ impl Table {
         let new = NewObject::named(Name::parse(name)?);
         let stream = self.database.autocommit(|statement| {
             let table = self.current(statement)?;
-            statement.create_stream(&new, &table, std::slice::from_ref(&table), Vec::new(), spec)
+            statement.create_stream(&new, &table, std::slice::from_ref(&table), Default::default(), spec)
         })?;
         Ok(Stream::new(&self.database, &stream))
     }

@@ -162,7 +162,7 @@ impl Statement<'_> {
                         stream
                             .tables
                             .iter_mut()
-                            .chain(&mut stream.named)
+                            .chain(&mut stream.meanings.named)
                             .chain([&mut stream.source])
                             .for_each(redirect);
                         (stream.offset, stream.shows_initial_rows) = (commit.stamp.version, false);

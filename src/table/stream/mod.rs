@@ -7,7 +7,7 @@ pub(crate) use staleness::{Start, stale, stale_after, stream_starts};
 use super::objects::update_object;
 use super::transaction::Work;
 use super::{At, ChangeKind, Changes, NewObject, Statement, StreamSpec};
-use crate::catalog::{Definition, Flavor, Lineage, Object, ObjectKind, StreamDefinition};
+use crate::catalog::{Definition, Flavor, Lineage, Meanings, Object, ObjectKind, StreamDefinition};
 use crate::error::{Error, Result};
 use crate::version::{ObjectId, Stamp};
 
@@ -34,13 +34,13 @@ impl Pending {
 }
 
 impl Statement<'_> {
-    /// `tables` are those that the source reads: for a table, only itself. `named` is as in [`StreamDefinition`].
+    /// `tables` are those that the source reads: for a table, only itself.
     pub fn create_stream(
         &mut self,
         new: &NewObject,
         source: &Lineage,
         tables: &[Lineage],
-        named: Vec<ObjectId>,
+        meanings: Meanings,
         spec: &StreamSpec,
     ) -> Result<Lineage> {
         if source.object.flavor() == Some(Flavor::MaterializedView) {
@@ -59,7 +59,7 @@ impl Statement<'_> {
         let definition = StreamDefinition {
             source: source.object.id,
             tables: tables.iter().map(|table| table.object.id).collect(),
-            named,
+            meanings,
             offset: version,
             append_only: spec.append_only,
             shows_initial_rows: spec.shows_initial_rows,

@@ -40,7 +40,7 @@ pub(crate) fn stream_starts(
     };
     let (definition, catalog) = (stream.stream_definition()?, &engine.catalog);
     let source = live(definition.source)?;
-    definition.named.iter().try_for_each(|id| live(*id).map(drop))?;
+    definition.meanings.named.iter().try_for_each(|id| live(*id).map(drop))?;
     let needs_only_inserts =
         definition.append_only && !definition.shows_initial_rows && source.object.kind() != ObjectKind::View;
     let start = |id| {

@@ -192,3 +192,13 @@ SELECT * FROM level;
 --> 2|3
 SELECT refresh_action FROM TABLE(INFORMATION_SCHEMA.DYNAMIC_TABLE_REFRESH_HISTORY(NAME => 'level')) WHERE refresh_trigger = 'MANUAL';
 --> INCREMENTAL
+
+-- A column counts even if only a subquery that is run while binding reads it.
+--@ fresh
+CREATE TABLE a AS SELECT 1 id, 1 x;
+CREATE DYNAMIC TABLE most TARGET_LAG = '1 hour' AS SELECT * FROM VALUES ((SELECT MAX(x) FROM a));
+ALTER TABLE a DROP COLUMN x;
+ALTER TABLE a ADD COLUMN x INT DEFAULT 2;
+ALTER DYNAMIC TABLE most REFRESH;
+SELECT * FROM most;
+--> 2

@@ -287,3 +287,23 @@ SELECT id, v, METADATA$ACTION FROM s;
 --> 1234|0|DELETE
 --> 1234|7|INSERT
 --? partitions_scanned <= 6
+
+-- A stream is stale while a column's name means another column. Columns that the view does not use may come and go.
+--@ fresh
+CREATE TABLE p AS SELECT * FROM VALUES (1, 10, 0), (2, 20, 0) v (id, x, unused);
+CREATE VIEW large AS SELECT id FROM p WHERE x > 15;
+CREATE STREAM s ON VIEW large;
+ALTER TABLE p DROP COLUMN unused;
+ALTER TABLE p RENAME COLUMN x TO old;
+ALTER TABLE p ADD COLUMN x INT DEFAULT 99;
+SELECT * FROM s;
+--! is stale: in view LARGE, column X no longer means
+ALTER TABLE p DROP COLUMN x;
+ALTER TABLE p RENAME COLUMN old TO x;
+INSERT INTO p VALUES (3, 30);
+SELECT id FROM s;
+--> 3
+ALTER TABLE p DROP COLUMN x;
+ALTER TABLE p ADD COLUMN x INT;
+SELECT SYSTEM$STREAM_HAS_DATA('s');
+--! column X no longer means
