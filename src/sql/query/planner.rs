@@ -148,8 +148,9 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn optimized(&self, mut plan: LogicalPlan) -> Result<(Arc<dyn ExecutionPlan>, Shape)> {
+    fn optimized(&self, plan: LogicalPlan) -> Result<(Arc<dyn ExecutionPlan>, Shape)> {
         self.await_turn(&plan)?;
+        let (mut plan, names) = super::guards::RepeatedNames::take_from(plan)?;
         let mut shape = Shape::of(&plan);
         if shape != Shape::Any {
             // Every rule takes time for each column that it is shown.
@@ -158,7 +159,7 @@ impl<'a> Planner<'a> {
         }
         let (_workers, state) = (runtime()?.enter(), self.engine.state_at(self.now_micros, shape));
         let physical = futures::executor::block_on(self.with_rules_of(&state, &plan));
-        Ok((physical.map_err(|error| explain(error, &plan))?, shape))
+        Ok((names.give_to(physical.map_err(|error| explain(error, &plan))?)?, shape))
     }
 
     async fn with_rules_of(

@@ -209,9 +209,35 @@ SELECT b FROM regrouped ORDER BY a, b DESC;
 --> 2
 --> 1
 --> 3
+SELECT COUNT(*) FROM (SELECT 1 WHERE 3 = (SELECT COUNT(*) FROM (SELECT a FROM regrouped GROUP BY a, b)));
+--> 1
+SELECT SUM(s) FROM (SELECT ROW_NUMBER() OVER (ORDER BY a), SUM(b * (SELECT COUNT(*) FROM (SELECT a FROM regrouped GROUP BY a, b))) s
+  FROM three GROUP BY a);
+--> 18
 
 -- A constant may have no value to count.
 SELECT COUNT(DISTINCT k), COUNT(*) FROM (SELECT NULL::INT k FROM three);
 --> 0|3
 SELECT COUNT(DISTINCT k), COUNT(*) FROM (SELECT 1 k FROM three WHERE b * 2 > 99);
 --> 0|0
+
+-- The bound of a top-k prunes by its own column, though another has the same name.
+CREATE TABLE parts MAX_PARTITION_ROWS = 1000 AS SELECT i + 1 id, -i - 1 v FROM many;
+SELECT parts.id, v + 1 id FROM parts ORDER BY parts.id DESC LIMIT 1;
+--= ID|ID
+--> 20000|-19999
+SELECT x.id, y.id FROM parts x JOIN parts y ON x.id = 20001 - y.id ORDER BY x.id LIMIT 1;
+--> 1|20000
+CREATE TABLE firsts (x INT, y INT);
+INSERT INTO firsts SELECT x.id, y.id FROM parts x JOIN parts y ON x.id = 20001 - y.id ORDER BY x.id LIMIT 1;
+SELECT * FROM firsts;
+--> 1|20000
+
+-- Rows that tie on one side of a join are in no order of the other.
+SELECT x.a, y.b FROM (SELECT * FROM three ORDER BY b LIMIT 2) y JOIN (SELECT * FROM three ORDER BY a LIMIT 99) x ON x.a = y.a
+  ORDER BY x.a, y.b LIMIT 2;
+--> 1|1
+--> 1|1
+SELECT MAX(n), MAX(r), MAX(s) FROM (SELECT r, s, COUNT(*) OVER (PARTITION BY x.a, y.b) n
+  FROM (SELECT *, RANK() OVER (ORDER BY b) r FROM three) y JOIN (SELECT *, RANK() OVER (ORDER BY a) s FROM three) x ON x.a = y.a);
+--> 2|3|3

@@ -39,6 +39,7 @@ impl PhysicalOptimizerRule for ForgetFalseFacts {
             let misleads = [
                 pads_known_values,
                 joins_constants,
+                joins_sorted_rows,
                 rolls_up,
                 hides_equal_columns,
                 unites_with_nothing,
@@ -83,6 +84,16 @@ fn pads_known_values(step: &dyn ExecutionPlan) -> bool {
 fn joins_constants(step: &dyn ExecutionPlan) -> bool {
     (step.is::<HashJoinExec>() || step.is::<NestedLoopJoinExec>())
         && step.children().iter().any(|input| !input.properties().eq_properties.constants().is_empty())
+}
+
+/// Rows that tie in the order of one side are believed to be in the order of the other. Sorts are not all placed yet.
+fn joins_sorted_rows(step: &dyn ExecutionPlan) -> bool {
+    let sorts = |step: &Arc<dyn ExecutionPlan>| {
+        Ok(step.properties().output_ordering().is_some()
+            || step.is::<BoundedWindowAggExec>()
+            || step.is::<WindowAggExec>())
+    };
+    step.is::<HashJoinExec>() && step.children().iter().any(|input| input.exists(sorts).unwrap_or(true))
 }
 
 /// It makes some keys NULL, whatever they were equal to.

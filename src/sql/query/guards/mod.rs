@@ -8,6 +8,7 @@ mod last_touches;
 mod lists;
 mod null_keys;
 mod offsets;
+mod repeated_names;
 mod unique_keys;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub(in crate::sql) use self::branches::lazy_operand;
 pub(in crate::sql) use self::false_facts::ForgetExec;
 pub(super) use self::last_touches::last_touches;
 pub(super) use self::lists::simplified;
+pub(super) use self::repeated_names::RepeatedNames;
 pub(in crate::sql) use self::unique_keys::without_unused_columns;
 
 pub(super) fn turn_off_unsound_shortcuts(options: &mut ConfigOptions) {

@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, FunctionalDependencies, Result};
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{LogicalPlan, Subquery, lit};
 use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
@@ -23,18 +23,56 @@ impl OptimizerRule for WithoutUniqueKeys {
     }
 
     fn rewrite(&self, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
-        let (plan, rewrite) = (forgetting_keys(plan)?, |step| self.0.rewrite(step, config));
+        let rewrite = |step| self.0.rewrite(step, config);
         match self.0.apply_order() {
-            Some(ApplyOrder::TopDown) => plan.transform_down_with_subqueries(rewrite),
-            Some(ApplyOrder::BottomUp) => plan.transform_up_with_subqueries(rewrite),
-            None => rewrite(plan),
+            Some(ApplyOrder::TopDown) => forgetting_keys(plan)?.transform_down_with_subqueries(rewrite),
+            Some(ApplyOrder::BottomUp) => forgetting_keys(plan)?.transform_up_with_subqueries(rewrite),
+            None => once_for_each_query(plan, &rewrite),
         }
     }
 }
 
 /// Drops the columns that nothing reads, and changes nothing else.
 pub(in crate::sql) fn without_unused_columns(plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<LogicalPlan> {
-    Ok(OptimizeProjections::new().rewrite(forgetting_keys(plan)?, config)?.data)
+    Ok(once_for_each_query(plan, &|plan| OptimizeProjections::new().rewrite(plan, config))?.data)
+}
+
+type Rewritten = Result<Transformed<LogicalPlan>>;
+
+/// The rule can enter a subquery twice, and would find beliefs there the second time. It enters none that seems to read
+/// the outer row, so they are rewritten first, and made to seem so.
+fn once_for_each_query(plan: LogicalPlan, rewrite: &dyn Fn(LogicalPlan) -> Rewritten) -> Rewritten {
+    let (mut has_subqueries, mut has_changed) = (false, false);
+    let marked = with_subqueries(plan, |subquery| {
+        if subquery.outer_ref_columns.is_empty() {
+            let rewritten = once_for_each_query(LogicalPlan::clone(&subquery.subquery), rewrite)?;
+            (has_subqueries, has_changed) = (true, has_changed || rewritten.transformed);
+            (subquery.subquery, subquery.outer_ref_columns) = (rewritten.data.into(), vec![lit(true)]);
+        }
+        Ok(())
+    })?;
+    let rewritten = rewrite(forgetting_keys(marked)?)?;
+    if !has_subqueries {
+        return Ok(rewritten);
+    }
+    let unmarked = with_subqueries(rewritten.data, |subquery| {
+        subquery.outer_ref_columns.retain(|read| read.as_literal().is_none());
+        Ok(())
+    })?;
+    Ok(Transformed::new_transformed(unmarked, has_changed || rewritten.transformed))
+}
+
+/// Those of the plan's own steps, and not the subqueries within them.
+fn with_subqueries(plan: LogicalPlan, mut change: impl FnMut(&mut Subquery) -> Result<()>) -> Result<LogicalPlan> {
+    let changed = plan.transform_up(|step| {
+        step.map_subqueries(|mut wrapped| {
+            if let LogicalPlan::Subquery(subquery) = &mut wrapped {
+                change(subquery)?;
+            }
+            Ok(Transformed::yes(wrapped))
+        })
+    });
+    Ok(changed?.data)
 }
 
 fn forgetting_keys(plan: LogicalPlan) -> Result<LogicalPlan> {
