@@ -224,8 +224,8 @@ SELECT COUNT(DISTINCT k), COUNT(*) FROM (SELECT 1 k FROM three WHERE b * 2 > 99)
 -- The bound of a top-k prunes by its own column, though another has the same name.
 CREATE TABLE parts MAX_PARTITION_ROWS = 1000 AS SELECT i + 1 id, -i - 1 v FROM many;
 SELECT parts.id, v + 1 id FROM parts ORDER BY parts.id DESC LIMIT 1;
---= ID|ID
 --> 20000|-19999
+--= ID|ID
 SELECT x.id, y.id FROM parts x JOIN parts y ON x.id = 20001 - y.id ORDER BY x.id LIMIT 1;
 --> 1|20000
 CREATE TABLE firsts (x INT, y INT);
@@ -241,3 +241,20 @@ SELECT x.a, y.b FROM (SELECT * FROM three ORDER BY b LIMIT 2) y JOIN (SELECT * F
 SELECT MAX(n), MAX(r), MAX(s) FROM (SELECT r, s, COUNT(*) OVER (PARTITION BY x.a, y.b) n
   FROM (SELECT *, RANK() OVER (ORDER BY b) r FROM three) y JOIN (SELECT *, RANK() OVER (ORDER BY a) s FROM three) x ON x.a = y.a);
 --> 2|3|3
+
+-- A sort above an offset gets all the rows that follow it.
+SELECT i FROM (SELECT i, -i j FROM w ORDER BY i LIMIT 2 OFFSET 3) ORDER BY i, j;
+--> 3
+--> 4
+SELECT COUNT(*), MAX(n) FROM (SELECT ROW_NUMBER() OVER (ORDER BY i DESC) n FROM (SELECT i FROM many LIMIT 100 OFFSET 40));
+--> 100|100
+
+-- A count is not unique for standing where the key stood.
+SELECT COUNT_IF(n <> i + 1) FROM (SELECT i, ROW_NUMBER() OVER (ORDER BY c, i) n
+  FROM (SELECT COUNT(*) c, i FROM (SELECT 9 - i i FROM w) GROUP BY i ORDER BY c LIMIT 100));
+--> 0
+
+-- The bound of one arm of a union does not cut off an arm that sorts before it.
+SELECT 'b' arm, i FROM w UNION ALL SELECT 'a', i FROM m WHERE i * 2 > 159000 ORDER BY arm, i LIMIT 2;
+--> a|79501
+--> a|79502

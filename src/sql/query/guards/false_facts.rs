@@ -16,9 +16,10 @@ use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::window::SlidingAggregateWindowExpr;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::aggregates::{AggregateExec, AggregateInputMode};
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateInputMode, AggregateOutputMode};
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
+use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{
@@ -31,22 +32,13 @@ pub(super) struct ForgetFalseFacts;
 
 impl PhysicalOptimizerRule for ForgetFalseFacts {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+        let misleading = what_misleads(&plan);
         let guarded = plan.transform_up(|step| {
             if counts_distinct_rows(step.as_ref()) {
                 let inputs = step.children().into_iter().cloned().map(ForgetExec::above).collect();
                 return replace_children_if_necessary(step, inputs).map(Transformed::yes);
             }
-            let misleads = [
-                pads_known_values,
-                joins_constants,
-                joins_sorted_rows,
-                rolls_up,
-                hides_equal_columns,
-                unites_with_nothing,
-                slides_a_count,
-            ]
-            .iter()
-            .any(|misleads| misleads(step.as_ref()));
+            let misleads = misleading.iter().any(|misleads| misleads(step.as_ref()));
             Ok(if misleads { Transformed::yes(ForgetExec::above(step)) } else { Transformed::no(step) })
         });
         Ok(guarded?.data)
@@ -59,6 +51,35 @@ impl PhysicalOptimizerRule for ForgetFalseFacts {
     fn schema_check(&self) -> bool {
         true
     }
+}
+
+type Test = fn(&dyn ExecutionPlan) -> bool;
+
+/// A barrier also stops pruning, so some are placed only in plans that could act on the false belief.
+fn what_misleads(plan: &Arc<dyn ExecutionPlan>) -> Vec<Test> {
+    let mut tests: Vec<Test> =
+        vec![pads_known_values, rolls_up, hides_equal_columns, unites_with_nothing, slides_a_count];
+    let orders = count(plan, has_to_do_with_order);
+    if orders > 0 {
+        tests.extend([joins_constants as Test, joins_sorted_rows]);
+        tests.extend((count(plan, |step| step.fetch().is_some()) > 0).then_some(unites_constants as Test));
+        tests.extend((orders > 1).then_some(has_unique_keys as Test));
+    }
+    tests
+}
+
+fn count(plan: &Arc<dyn ExecutionPlan>, test: Test) -> usize {
+    usize::from(test(plan.as_ref())) + plan.children().into_iter().map(|input| count(input, test)).sum::<usize>()
+}
+
+/// Whether it gives rows an order, or will need them sorted.
+fn has_to_do_with_order(step: &dyn ExecutionPlan) -> bool {
+    let has_ordered_call = |groups: &AggregateExec| groups.aggr_expr().iter().any(|call| !call.order_bys().is_empty());
+    step.is::<SortExec>()
+        || step.is::<BoundedWindowAggExec>()
+        || step.is::<WindowAggExec>()
+        || step.downcast_ref().is_some_and(has_ordered_call)
+        || (step.children().is_empty() && step.properties().output_ordering().is_some())
 }
 
 /// A constant is believed to have exactly one value, even if it is NULL or has no rows. Here the barrier goes beneath.
@@ -86,14 +107,21 @@ fn joins_constants(step: &dyn ExecutionPlan) -> bool {
         && step.children().iter().any(|input| !input.properties().eq_properties.constants().is_empty())
 }
 
-/// Rows that tie in the order of one side are believed to be in the order of the other. Sorts are not all placed yet.
+/// Rows that tie in the order of one side are believed to be in the order of the other.
 fn joins_sorted_rows(step: &dyn ExecutionPlan) -> bool {
-    let sorts = |step: &Arc<dyn ExecutionPlan>| {
-        Ok(step.properties().output_ordering().is_some()
-            || step.is::<BoundedWindowAggExec>()
-            || step.is::<WindowAggExec>())
-    };
-    step.is::<HashJoinExec>() && step.children().iter().any(|input| input.exists(sorts).unwrap_or(true))
+    step.is::<HashJoinExec>() && step.children().iter().any(|input| count(input, has_to_do_with_order) > 0)
+}
+
+/// That its keys are unique is later believed of whichever columns take their positions, which then end any sort.
+fn has_unique_keys(step: &dyn ExecutionPlan) -> bool {
+    step.downcast_ref::<AggregateExec>().is_some_and(|groups| {
+        groups.mode().output_mode() == AggregateOutputMode::Final && !groups.group_expr().is_empty()
+    })
+}
+
+/// A top-k would leave out a key that is constant in each input, and yet share one bound among them.
+fn unites_constants(step: &dyn ExecutionPlan) -> bool {
+    step.is::<UnionExec>() && !step.properties().eq_properties.constants().is_empty()
 }
 
 /// It makes some keys NULL, whatever they were equal to.

@@ -1,6 +1,7 @@
-//! Keeps the order beneath an OFFSET that has no LIMIT.
+//! Keeps the order beneath an OFFSET.
 //!
-//! DataFusion knows a limit only by its count. Beneath a bare offset it would drop the sort, or put an outer one there.
+//! DataFusion knows a limit only by its count. It would drop the sort beneath a bare offset, or move an outer sort
+//! beneath any offset and keep too few rows there.
 
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ pub(super) struct KeepOrderUnderOffset;
 impl PhysicalOptimizerRule for KeepOrderUnderOffset {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, config: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         let guarded = plan.transform_up(|step| {
-            if !step.is::<GlobalLimitExec>() || step.fetch().is_some() {
+            if step.downcast_ref::<GlobalLimitExec>().is_none_or(|limit| limit.skip() == 0) {
                 return Ok(Transformed::no(step));
             }
             // The sort is held as that of a whole query is, and the barrier stops those from above.
