@@ -63,6 +63,8 @@ impl Binder<'_> {
 
     fn join_on_all_columns(&self, left: LogicalPlan, right: LogicalPlan, kind: JoinType) -> Result<LogicalPlan> {
         self.planner.ledger.count_table()?;
+        // The join lists every matching pair, which is quadratic if both sides repeat a row.
+        let right = self.distinct(Relation::of(right))?.plan;
         let keys = |plan: &LogicalPlan| -> Result<Vec<Expr>> {
             super::columns_of(plan.schema()).into_iter().map(|column| Ok(self.key(column)?.expr)).collect()
         };

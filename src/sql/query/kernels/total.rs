@@ -111,9 +111,9 @@ impl<T: Addend> Summary for Total<T> {
     type Finish = Finish;
 
     fn of_each(values: &ArrayRef) -> impl Iterator<Item = Self> {
-        let values = T::read(values);
-        (0..values.len())
-            .filter_map(move |row| values.is_valid(row).then(|| Self::default().plus(values.value(row), 1)))
+        let (values, length) = (T::read(values), values.len());
+        let of_row = move |row| values.is_valid(row).then(|| Self::default().plus(values.value(row), 1));
+        (0..length).filter_map(of_row)
     }
 
     fn with(self, other: Self) -> Self {
