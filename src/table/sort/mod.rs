@@ -26,8 +26,9 @@ const MAX_PIECE_BYTES: usize = 32 << 20;
 const MAX_BATCH_BYTES: usize = 4 << 20;
 /// How many scratch files of one size are merged into a larger one, which bounds the files that are open at once.
 const FAN_IN: usize = 100;
-/// One spill frees this part of the room, so that little more is written than must be.
-const SPILL_SHARE: usize = 4;
+/// The first roomful is spilled in so many steps, so that a sort that nearly fits writes little. Later spills empty the
+/// room, which keeps the files few.
+const FIRST_SPILLS: usize = 4;
 
 type MakeKeys = dyn Fn(&RecordBatch) -> Result<BinaryArray> + Send + Sync;
 
@@ -136,7 +137,8 @@ impl Sorter {
 
     fn spill_oldest(&mut self) -> Result<()> {
         let (mut runs, mut freed) = (Vec::new(), 0);
-        while freed <= self.room / SPILL_SHARE
+        let wanted = if self.spilled.len() < FIRST_SPILLS { self.room / FIRST_SPILLS } else { usize::MAX };
+        while freed <= wanted
             && let Some(piece) = self.held.pop_front()
         {
             freed += piece.memory_bytes();
